@@ -1,0 +1,25 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: run test ui benchmark
+
+run: .venv/installed
+	$(BIN)/python -m audioanom.fit --config configs/wavenet_beach.yaml
+
+test: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/pytest
+
+ui: .venv/installed
+	$(BIN)/audioanom ui
+
+benchmark: .venv/installed
+	$(BIN)/pip install -e ".[benchmark]"
+	$(BIN)/python benchmarks/wavenet_speed.py
+
+.venv/installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install -e ".[dev]"
+	touch $@

@@ -1,0 +1,19 @@
+"""Learn how a place or a machine normally sounds, and find what is unusual."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from audioanom.errors import AudioanomError
+
+if TYPE_CHECKING:
+    from audioanom.inference.detector import Detector
+
+__all__ = ["AudioanomError", "load"]
+
+
+def load(model: str | os.PathLike[str], device: str | None = None) -> "Detector":
+    """Open a run folder or a model file. `device` defaults to a GPU when there is one."""
+    from audioanom.inference.model_file import load_detector  # torch is slow to import
+
+    return load_detector(Path(model).expanduser(), device)

@@ -1,0 +1,136 @@
+"""From a YAML file and `key=value` overrides to a checked config, or to one clear line."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import fields, is_dataclass
+from functools import reduce
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import yaml
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from audioanom.config import Config, EvaluationConfig
+from audioanom.errors import AudioanomError, first_line, unknown
+from audioanom.nets import sizes_class
+from audioanom.run_folder import CONFIG_FILE
+
+# YAML reads 010, 2024_01_02 and no as numbers and booleans, but they are ordinary folder names.
+TEXT_KEYS = ("output_dir", "data.root", "data.scene", "data.cache_dir")
+RESOLVER = re.compile(r"\$\{[^}]*:")
+
+Schema = TypeVar("Schema", bound=EvaluationConfig)
+
+
+def packaged_configs() -> dict[str, Path]:
+    package = Path(__file__).parent
+    # Inside the package in a wheel, and beside it in a checkout.
+    folder = package / "configs" if (package / "configs").is_dir() else package.parent / "configs"
+    return {p.relative_to(folder).with_suffix("").as_posix(): p for p in folder.rglob("*.yaml")}
+
+
+def find_config(name: str) -> Path:
+    if (path := Path(name).expanduser()).is_file():
+        return path
+    packaged = packaged_configs()
+    if (short := name.removeprefix("configs/").removesuffix(".yaml")) not in packaged:
+        raise AudioanomError(
+            f"config '{name}' is neither a file nor one of: {', '.join(sorted(packaged))}"
+        )
+    return packaged[short]
+
+
+def load_config(path: Path, overrides: Sequence[str] = ()) -> Config:
+    with _one_line_errors():
+        base, changes = _read(path), _parse_overrides(overrides)
+        base_name = OmegaConf.select(base, "model.name", default="wavenet")
+        name = OmegaConf.select(changes, "model.name", default=base_name)
+        if name != base_name:
+            base.pop("model", None)  # its sizes are another network's
+        sizes = sizes_class(name)(name)
+        return _validated(Config(model=sizes), base, changes)
+
+
+def load_evaluation_config(model: Path, overrides: Sequence[str] = ()) -> EvaluationConfig:
+    """A run folder's own data and seed are the defaults."""
+    with _one_line_errors():
+        base = OmegaConf.create()
+        if (model / CONFIG_FILE).is_file():
+            stored = _read(model / CONFIG_FILE)
+            for key in ("data.root", "data.cache_dir", "seed"):
+                if (value := OmegaConf.select(stored, key)) is not None:
+                    OmegaConf.update(base, key, value)
+        return _validated(EvaluationConfig(), base, _parse_overrides(overrides))
+
+
+def _validated(defaults: Schema, *layers: DictConfig) -> Schema:
+    for layer in layers:
+        plain = cast(dict, OmegaConf.to_container(layer))
+        _check_keys(plain, defaults)
+        if RESOLVER.search(str(plain)):
+            # ${oc.env:...} could carry a secret into config.yaml and MLflow.
+            raise AudioanomError("configs cannot call resolvers such as ${oc.env:X}; use key=value")
+    return cast(Schema, OmegaConf.to_object(OmegaConf.merge(defaults, *layers)))
+
+
+def _check_keys(given: object, defaults: Any, prefix: str = "") -> None:
+    if not isinstance(given, Mapping):
+        raise AudioanomError(f"{prefix[:-1]} is a section: write {prefix}KEY=value, not '{given}'")
+    if not is_dataclass(defaults):
+        return
+    names = [field.name for field in fields(defaults)]
+    for key, value in given.items():
+        if key not in names:
+            raise unknown("key", f"{prefix}{key}", (prefix + name for name in names))
+        if is_dataclass(section := getattr(defaults, key)) or isinstance(section, dict):
+            _check_keys(value, section, f"{prefix}{key}.")
+
+
+def _read(path: Path) -> DictConfig:
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+        as_typed = yaml.load(text, yaml.BaseLoader)
+        if not isinstance(as_typed, dict):
+            raise AudioanomError(f"{path} is not a config: it must hold 'key: value' lines")
+        config = cast(DictConfig, OmegaConf.create(text))
+    except (yaml.YAMLError, UnicodeError) as error:
+        raise AudioanomError(f"{path} is not UTF-8 YAML: {' '.join(str(error).split())}") from error
+    for key in TEXT_KEYS:
+        typed = reduce(_child, key.split("."), cast(object, as_typed))
+        if (
+            isinstance(typed, str)
+            and "${" not in typed
+            and OmegaConf.select(config, key) is not None
+        ):
+            OmegaConf.update(config, key, typed)
+    return config
+
+
+def _child(section: object, key: str) -> object:
+    return section.get(key) if isinstance(section, dict) else None
+
+
+def _parse_overrides(overrides: Sequence[str]) -> DictConfig:
+    changes = OmegaConf.create()
+    for override in overrides:
+        key, equals, value = override.partition("=")
+        if not (key and equals):
+            raise AudioanomError(f"'{override}' is not an override: write key=value")
+        if key in TEXT_KEYS and value != "null":
+            OmegaConf.update(changes, key, value)
+            continue
+        try:
+            changes.merge_with_dotlist([override])
+        except yaml.YAMLError as error:
+            raise AudioanomError(f"the value in '{override}' is not valid YAML") from error
+    return changes
+
+
+@contextmanager
+def _one_line_errors() -> Iterator[None]:
+    try:
+        yield
+    except OmegaConfBaseException as error:
+        raise AudioanomError(f"{error.full_key or 'config'}: {first_line(error)}") from error

@@ -1,0 +1,1 @@
+"""Corpora, their cache, and LightningDataModules."""

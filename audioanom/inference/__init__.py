@@ -1,0 +1,1 @@
+"""Scoring audio with a trained model. Nothing here imports Lightning or MLflow."""

@@ -1,0 +1,29 @@
+"""What training and scoring ask of a network."""
+
+from abc import ABC, abstractmethod
+
+from torch import Tensor, nn
+
+
+class Predictor(nn.Module, ABC):
+    """Estimates each sample from its context. Every method takes μ-law codes, (batch, time).
+
+    Results are float32, whatever precision the network runs in.
+    """
+
+    # An estimate depends on at most this many samples before and after its own.
+    context_before: int
+    context_after: int = 0
+    # Shifting the input by a multiple of this shifts the output alike.
+    stride: int = 1
+
+    @abstractmethod
+    def loss(self, codes: Tensor) -> Tensor: ...
+
+    @abstractmethod
+    def expected_audio(self, codes: Tensor) -> Tensor:
+        """The best estimate of the waveform, on a linear scale."""
+
+    @abstractmethod
+    def paper_levels(self, codes: Tensor) -> Tensor:
+        """The estimate that the paper scores, as μ-law levels."""

@@ -1,0 +1,113 @@
+"""WaveNet as a next-sample predictor, written as channels-last matrix products.
+
+Signals are (rows, channels), with rows = batch * time. Keeping them two-dimensional lets the
+in-place operations below run without autograd copying their results.
+"""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from audioanom.audio import mulaw
+from audioanom.nets.predictor import Predictor
+
+
+class CausalTaps(torch.autograd.Function):
+    """Sets delayed copies of a signal side by side, so a dilated convolution is one product.
+
+    Padding and slicing would do the same, but their backward pass fills and adds a full-size
+    tensor for every tap.
+    """
+
+    @staticmethod
+    def forward(ctx: Any, rows: Tensor, time: int, lags: list[int]) -> Tensor:
+        ctx.time, ctx.lags = time, [min(lag, time) for lag in lags]
+        signal = rows.unflatten(0, (-1, time))
+        taps = signal.new_empty(len(signal), time, len(lags), rows.shape[1])
+        for tap, lag in enumerate(ctx.lags):
+            taps[:, :lag, tap] = 0
+            taps[:, lag:, tap] = signal[:, : time - lag]
+        return taps.view(len(rows), -1)
+
+    @staticmethod
+    def backward(ctx: Any, grad_rows: Tensor) -> tuple[Tensor, None, None]:
+        grad_taps = grad_rows.unflatten(0, (-1, ctx.time)).unflatten(2, (len(ctx.lags), -1))
+        grad = grad_taps[:, :, -1].clone()  # the last tap has no lag
+        for tap, lag in enumerate(ctx.lags[:-1]):
+            grad[:, : ctx.time - lag].add_(grad_taps[:, lag:, tap])
+        return grad.flatten(0, 1), None, None
+
+
+class GatedConv(nn.Module):
+    """A dilated causal convolution, then tanh of one half times the sigmoid of the other."""
+
+    scale: Tensor
+
+    def __init__(self, channels: int, kernel_size: int, dilation: int) -> None:
+        super().__init__()
+        self.lags = [dilation * tap for tap in reversed(range(kernel_size))]
+        self.conv = nn.Linear(kernel_size * channels, 2 * channels)  # inputs: oldest tap first
+        scale = torch.tensor([-2.0, 1.0]).repeat_interleave(channels)
+        self.register_buffer("scale", scale, persistent=False)
+
+    def forward(self, signal: Tensor, time: int) -> Tensor:
+        taps = CausalTaps.apply(signal, time, self.lags)
+        # tanh(x) = 1 - 2σ(-2x), and a CPU takes three times as long over tanh as over σ.
+        weight, bias = self.conv.weight * self.scale[:, None], self.conv.bias * self.scale
+        content, gate = F.linear(taps, weight, bias).sigmoid_().chunk(2, dim=1)
+        return torch.rsub(content, 1, alpha=2) * gate
+
+
+class WaveNet(Predictor):
+    code_values: Tensor
+
+    def __init__(
+        self,
+        stacks: int,
+        layers_per_stack: int,
+        kernel_size: int,
+        residual_channels: int,
+        skip_channels: int,
+    ) -> None:
+        super().__init__()
+        dilations = [2**layer for layer in range(layers_per_stack)] * stacks
+        self.context_before = 1 + (kernel_size - 1) * sum(dilations)  # the receptive field
+        channels = residual_channels
+        self.input = nn.Linear(1, channels)
+        self.gates = nn.ModuleList(GatedConv(channels, kernel_size, d) for d in dilations)
+        # Nothing reads the last layer's residual output, and the skips' biases would only add up.
+        self.residuals = nn.ModuleList(nn.Linear(channels, channels) for _ in dilations[1:])
+        self.skips = nn.ModuleList(
+            nn.Linear(channels, skip_channels, bias=layer == 0) for layer in range(len(dilations))
+        )
+        self.hidden = nn.Linear(skip_channels, skip_channels)
+        self.output = nn.Linear(skip_channels, mulaw.CODES)
+        values = mulaw.to_audio(torch.arange(mulaw.CODES))
+        self.register_buffer("code_values", values, persistent=False)
+
+    def forward(self, codes: Tensor) -> Tensor:
+        """Logits (batch, time, 256) for each sample, from the samples before it."""
+        batch, time = codes.shape
+        previous = F.pad(mulaw.to_levels(codes), (1, -1))
+        signal = self.input(previous.reshape(-1, 1))
+        gated = self.gates[0](signal, time)
+        skip = self.skips[0](gated)
+        for layer, residual in enumerate(self.residuals, start=1):
+            signal = residual(gated).add_(signal)
+            gated = self.gates[layer](signal, time)
+            weight = self.skips.get_parameter(f"{layer}.weight")
+            skip.addmm_(gated, weight.to(gated.dtype).T)  # autocast skips in-place operations
+        return self.output(self.hidden(skip.relu_()).relu_()).view(batch, time, -1)
+
+    def loss(self, codes: Tensor) -> Tensor:
+        return F.cross_entropy(self(codes).flatten(0, 1).float(), codes.flatten())
+
+    def expected_audio(self, codes: Tensor) -> Tensor:
+        probabilities = self(codes).softmax(dim=-1, dtype=torch.float32)
+        with torch.autocast(codes.device.type, enabled=False):
+            return probabilities @ self.code_values
+
+    def paper_levels(self, codes: Tensor) -> Tensor:
+        return mulaw.to_levels(self(codes).max(dim=-1).indices)

@@ -1,0 +1,56 @@
+"""The files of a run, and claiming a folder for them."""
+
+import itertools
+import json
+from collections.abc import Mapping
+from datetime import datetime
+from pathlib import Path
+
+from audioanom.errors import AudioanomError
+from audioanom.files import replacing
+
+CONFIG_FILE = "config.yaml"
+CHECKPOINT_FILE = "last.ckpt"
+MODEL_FILE = "model.safetensors"
+METRICS_FILE = "metrics.json"  # written last, so it marks a finished run
+ROC_PLOT, PR_PLOT, TIMELINES_PLOT = PLOTS = ("roc.png", "pr.png", "timelines.png")
+RESULT_FILES = (MODEL_FILE, *PLOTS, METRICS_FILE)
+
+
+def require_unused(folder: Path) -> None:
+    if folder.exists() and not folder.is_dir():
+        raise AudioanomError(f"output_dir {folder} is a file, not a folder")
+    if (folder / METRICS_FILE).exists():
+        raise AudioanomError(f"output_dir {folder} holds a finished run; choose another")
+    if (folder / CHECKPOINT_FILE).exists():
+        raise AudioanomError(
+            f"output_dir {folder} holds an unfinished run; continue it with fit --resume, "
+            "or choose another"
+        )
+    for name in (CONFIG_FILE, *RESULT_FILES):
+        if (folder / name).exists():
+            raise AudioanomError(f"output_dir {folder} already holds {name}; choose another")
+
+
+def claim(output_dir: str | None, config_name: str, config_text: str) -> Path:
+    """Make the run's folder. Whoever creates its config file owns it."""
+    stamped = f"outputs/{config_name}-{datetime.now():%Y%m%d-%H%M%S}"
+    numbered = (f"{stamped}-{number}" for number in itertools.count(2))
+    for folder in map(Path, [output_dir] if output_dir else itertools.chain([stamped], numbered)):
+        folder.mkdir(parents=True, exist_ok=True)
+        try:
+            with (folder / CONFIG_FILE).open("x", encoding="utf-8") as file:
+                file.write(config_text)
+        except FileExistsError:
+            continue
+        return folder
+    raise AudioanomError(f"another run has just taken output_dir {output_dir}")
+
+
+def metrics_json(metrics: Mapping[str, object]) -> str:
+    return json.dumps(metrics, indent=2, allow_nan=False)
+
+
+def write_metrics(folder: Path, metrics: Mapping[str, object]) -> None:
+    with replacing(folder / METRICS_FILE) as partial:
+        partial.write_text(metrics_json(metrics) + "\n", encoding="utf-8")

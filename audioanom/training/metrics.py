@@ -1,0 +1,74 @@
+"""Ranking metrics over windows. Each is None, meaning undefined, when a class is missing."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+from torchmetrics.functional.classification import (
+    binary_auroc,
+    binary_average_precision,
+    binary_precision_recall_curve,
+    binary_roc,
+)
+
+from audioanom.errors import AudioanomError
+
+MAX_FPR = 0.1
+RESAMPLES = 1000
+
+
+def auc(scores: np.ndarray, labels: np.ndarray, max_fpr: float | None = None) -> float | None:
+    """With `max_fpr`, the partial AUC, standardised so that chance is 0.5."""
+    ranked = _ranked(scores, labels)
+    return binary_auroc(*ranked, max_fpr, validate_args=False).item() if ranked else None
+
+
+def pr_auc(scores: np.ndarray, labels: np.ndarray) -> float | None:
+    ranked = _ranked(scores, labels)
+    return binary_average_precision(*ranked).item() if ranked else None
+
+
+def roc_curve(scores: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
+    """False and true positive rates."""
+    if not (ranked := _ranked(scores, labels)):
+        return None
+    false_rate, true_rate, _ = binary_roc(*ranked)
+    return false_rate.numpy(), true_rate.numpy()
+
+
+def pr_curve(scores: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
+    """Recall and precision."""
+    if not (ranked := _ranked(scores, labels)):
+        return None
+    precision, recall, _ = binary_precision_recall_curve(*ranked)
+    return recall.numpy(), precision.numpy()
+
+
+def auc_interval(
+    scores: Sequence[np.ndarray], labels: Sequence[np.ndarray], seed: int
+) -> tuple[float, float] | tuple[None, None]:
+    """A 95% bootstrap interval. It resamples files, since windows of one are not independent."""
+    if len(scores) < 2:
+        return None, None
+    rng = np.random.default_rng(seed)
+    values = []
+    for _ in range(RESAMPLES):
+        drawn = rng.integers(len(scores), size=len(scores))
+        resampled = (np.concatenate([files[i] for i in drawn]) for files in (scores, labels))
+        if (value := auc(next(resampled), next(resampled))) is not None:
+            values.append(value)
+    if not values:
+        return None, None
+    low, high = np.percentile(values, [2.5, 97.5])
+    return float(low), float(high)
+
+
+def _ranked(scores: np.ndarray, labels: np.ndarray) -> tuple[Tensor, Tensor] | None:
+    """torchmetrics squashes scores outside [0, 1] with a sigmoid, which ties the large ones."""
+    if np.isnan(scores).any():
+        raise AudioanomError("the model gave NaN scores")
+    if labels.all() or not labels.any():
+        return None
+    distinct, ranks = np.unique(scores, return_inverse=True)
+    return torch.from_numpy(ranks / len(distinct)), torch.from_numpy(labels.astype(np.int64))

@@ -1,0 +1,84 @@
+"""Building Lightning's Trainer from the `trainer.*` keys."""
+
+import inspect
+import logging
+import warnings
+from typing import Any
+
+import torch
+from lightning import Trainer
+from lightning.pytorch.accelerators import CUDAAccelerator
+from lightning.pytorch.callbacks import TQDMProgressBar
+from lightning.pytorch.utilities.exceptions import MisconfigurationException
+from pydantic import ConfigDict, TypeAdapter, ValidationError
+
+from audioanom.errors import AudioanomError, first_line, unknown
+from audioanom.inference.hardware import is_fast_at_bf16
+from audioanom.training.checkpoints import WholeFileIO
+
+DEFAULTS = {
+    "devices": 1,
+    "precision": "auto",
+    "max_epochs": 10,
+    "num_sanity_val_steps": 0,
+    "log_every_n_steps": 10,
+    "enable_model_summary": False,
+}
+# A run needs its own logger and checkpoint, and objects cannot come from a config.
+RESERVED = {
+    *("self", "logger", "callbacks", "plugins", "enable_checkpointing"),
+    *("default_root_dir", "barebones", "model_registry"),
+}
+PRECISIONS = ("auto", "32", "32-true", "16-mixed", "bf16-mixed")
+
+
+def build_trainer(keys: dict[str, Any]) -> Trainer:
+    """A trainer with no logger or checkpoint yet, so that it can fail before a run exists."""
+    options = DEFAULTS | keys
+    if (precision := str(options.pop("precision"))) not in PRECISIONS:
+        raise unknown("trainer.precision", precision, PRECISIONS)
+    _check_types(options)
+    if precision == "auto":
+        precision = "bf16-mixed" if _will_be_fast_at_bf16(options) else "32"
+    _quieten_lightning()
+    try:
+        return Trainer(
+            **options,
+            precision=precision,  # type: ignore[arg-type]
+            logger=False,
+            enable_checkpointing=False,
+            plugins=[WholeFileIO()],
+            callbacks=[TQDMProgressBar(10)] if options.get("enable_progress_bar", True) else [],
+        )
+    except (MisconfigurationException, ValueError, TypeError, RuntimeError) as error:
+        raise AudioanomError(f"trainer: {first_line(error)}") from error
+
+
+def _check_types(options: dict[str, Any]) -> None:
+    parameters = inspect.signature(Trainer.__init__).parameters
+    allowed = parameters.keys() - RESERVED
+    for key, value in options.items():
+        if key not in allowed:
+            raise unknown("key", f"trainer.{key}", (f"trainer.{name}" for name in allowed))
+        annotation = parameters[key].annotation
+        adapter = TypeAdapter[Any](annotation, config=ConfigDict(arbitrary_types_allowed=True))
+        try:
+            adapter.validate_python(value, strict=True)
+        except ValidationError as error:
+            kinds = (e["msg"].removeprefix("Input should be ") for e in error.errors())
+            raise AudioanomError(
+                f"trainer.{key} must be {' or '.join(kinds)}, not '{value}'"
+            ) from error
+
+
+def _will_be_fast_at_bf16(options: dict[str, Any]) -> bool:
+    on_gpu = options.get("accelerator") != "cpu" and CUDAAccelerator.is_available()
+    return is_fast_at_bf16(torch.device("cuda" if on_gpu else "cpu"))
+
+
+def _quieten_lightning() -> None:
+    """Drop its advertisements, and advice that does not apply here."""
+    for name in ("lightning.pytorch", "lightning.fabric"):
+        logging.getLogger(name).setLevel(logging.WARNING)
+    for message in (".*many workers", ".*smaller than the logging interval", ".*LeafSpec"):
+        warnings.filterwarnings("ignore", message)
