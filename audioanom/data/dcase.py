@@ -60,7 +60,7 @@ def find_mixtures(root: Path, scene: str, subsets: Sequence[str]) -> dict[str, l
 
 def _find_recipe_files(root: Path) -> dict[str, list[Path]]:
     """Search at any depth, since the hashed folder names differ between releases."""
-    found = defaultdict(list)
+    found: dict[str, list[Path]] = defaultdict(list)
     visited: set[Path] = set()
     for folder, subfolders, _ in os.walk(root, followlinks=True):
         subfolders.sort()

@@ -95,5 +95,7 @@ class Stream:
         scores = np.concatenate([np.empty(0), *push_through(self._stages, [block], last)])
         starts = (self._frames_out + np.arange(len(scores))) * self._frame
         self._frames_out += len(scores)
-        ends = np.minimum(starts + self._frame, self._samples_in)
+        ends = starts + self._frame
+        if last:
+            ends[-1] = self._samples_in
         return Frames(starts / self._rate, ends / self._rate, scores)

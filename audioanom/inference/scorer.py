@@ -10,7 +10,7 @@ from functools import partial
 
 import numpy as np
 
-from audioanom.audio.features import LogMel, less_running_median, running_mean
+from audioanom.audio.features import LogMel, less_running_median, mean_of_three, smoothed
 from audioanom.errors import AudioanomError
 from audioanom.inference.prediction import Prediction
 from audioanom.inference.settings import SMOOTHING_REACH, DetectorSettings
@@ -50,9 +50,9 @@ def feature_stages(prediction: Prediction) -> list[Stage]:
         Stage(
             prediction.error, network.context_before, network.context_after, network.stride, chunk
         ),
-        Stage(log_mel, frame, frame // 4, step=frame, chunk=256 * frame),
+        Stage(log_mel, frame, frame, step=frame, chunk=256 * frame),
         Stage(partial(less_running_median, before=before, after=after), before, after),
-        _averaging(np.ones(3)),
+        Stage(mean_of_three, 2, 2),
     ]
 
 
@@ -64,8 +64,8 @@ def score_stages(prediction: Prediction, calibration: Calibration) -> list[Stage
     return [
         *feature_stages(prediction),
         Stage(calibration.log_distance),
-        _averaging(bell),  # of logarithms, so that one loud frame does not spread
-        Stage(lambda smoothed, wanted: np.exp(smoothed[wanted])),
+        # Smoothing the logarithm keeps one loud frame from spreading.
+        Stage(lambda logs, wanted: np.exp(smoothed(logs, wanted, bell)), reach, reach),
     ]
 
 
@@ -77,16 +77,11 @@ def calibrate(prediction: Prediction, stretches: Iterable[Iterable[np.ndarray]])
     for blocks in stretches:
         for features in run_through(feature_stages(prediction), blocks):
             count += len(features)
-            total += features.sum(axis=0)
-            products += np.einsum("ta,tb->ab", features, features)
+            total += features.sum(axis=0, dtype=np.float64)
+            products += np.einsum("ta,tb->ab", features, features, dtype=np.float64)
     if count * frame_length(settings) < MIN_CALIBRATION_S * settings.sample_rate:
         raise AudioanomError(f"calibration needs at least {MIN_CALIBRATION_S:g} s of normal audio")
     mean = total / count
     covariance = products / count - np.outer(mean, mean)
     covariance += (SHRINKAGE * covariance.trace() / bands + VARIANCE_FLOOR) * np.eye(bands)
     return Calibration(mean, np.linalg.inv(np.linalg.cholesky(covariance)).T.copy())
-
-
-def _averaging(weights: np.ndarray) -> Stage:
-    reach = len(weights) // 2
-    return Stage(partial(running_mean, weights=weights), reach, reach)

@@ -30,7 +30,7 @@ class Scoring:
         require_between("scoring.smoothing_s", self.smoothing_s, 0, MAX_LOOKAHEAD_S)
         # The network, the resampler and the three-frame average need the last two terms.
         ahead = self.background_after_s + SMOOTHING_REACH * self.smoothing_s
-        if (ahead := ahead + 3 * self.frame_s + 0.2) > MAX_LOOKAHEAD_S:
+        if (ahead := ahead + 4 * self.frame_s + 0.18) > MAX_LOOKAHEAD_S:
             raise AudioanomError(
                 f"scoring would look {ahead:.2f} s ahead, and the limit is {MAX_LOOKAHEAD_S:g} s: "
                 "lower scoring.background_after_s, scoring.smoothing_s or scoring.frame_s"
@@ -57,4 +57,5 @@ class DetectorSettings:
     @classmethod
     def from_dict(cls, plain: dict[str, Any]) -> Self:
         network = sizes_class(plain["network"]["name"])(**plain["network"])
-        return cls(**plain | {"network": network, "scoring": Scoring(**plain["scoring"])})
+        sections: dict[str, Any] = {"network": network, "scoring": Scoring(**plain["scoring"])}
+        return cls(**plain | sections)

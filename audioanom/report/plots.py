@@ -46,7 +46,7 @@ def _curves(
         axes.text(0.5, 0.6, "Undefined: only one class is present", ha="center")
     axes.plot((0, 1), chance, ":", color="grey", label="chance")
     axes.set(xlabel=names[0], ylabel=names[1], xlim=(0, 1), ylim=(0, 1.01))
-    axes.set_title(title, parse_math=False)
+    axes.set_title(title, fontsize=10, wrap=True, parse_math=False)
     axes.grid(alpha=0.3)
     axes.legend()
     figure.savefig(path, dpi=DPI)
@@ -67,7 +67,7 @@ def _timeline(axes: Axes, example: Timeline, highest: float) -> None:
     size = example.rate // 32
     with np.errstate(divide="ignore"):  # digital silence
         *_, image = axes.specgram(
-            example.audio, size, example.rate, noverlap=size // 2, cmap="magma"
+            example.audio, NFFT=size, Fs=example.rate, noverlap=size // 2, cmap="magma"
         )
     loudest_db = image.get_clim()[1]
     image.set_clim(loudest_db - 70, loudest_db)

@@ -70,6 +70,10 @@ def describe(detector: Detector, corpus: Corpus, scene: str) -> Metrics:
     return {"data": corpus.root or "synthetic", "scene": scene, "model": network}
 
 
+def headline(results: Metrics) -> str:
+    return f"{results['model']} on {results['scene']} (data: {results['data']})"
+
+
 def score_recordings(
     detector: Detector, recordings: Sequence[Recording], doing: str
 ) -> list[Scored]:
@@ -130,7 +134,7 @@ def _event_scores_by_group(scored: Sequence[Scored]) -> dict[str, list[np.ndarra
 
 
 def draw(scored: Sequence[Scored], results: Metrics, folder: Path) -> None:
-    title = f"{results['model']} on {results['scene']} (data: {Path(str(results['data'])).name})"
+    title = headline(results)
     scores, paper_scores, labels = _pooled(scored)
     both = {"deployed score": scores, "paper's score": paper_scores}
     roc = {k: (metrics.roc_curve(v, labels), metrics.auc(v, labels)) for k, v in both.items()}

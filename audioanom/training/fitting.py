@@ -155,7 +155,7 @@ def _test(detector: Detector, data: SceneDataModule, config: Config, folder: Pat
 
 
 def _flat(tree: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in tree.items():
         flat |= (
             _flat(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
@@ -180,7 +180,7 @@ def _summary(results: Metrics, folder: Path, run: TrackedRun) -> str:
     if results["test/auc"] is None:
         note = "the test windows are all of one class"
     return (
-        f"{results['model']} on {results['scene']} (data: {results['data']})\n"
+        f"{evaluation.headline(results)}\n"
         f"  test/auc        {shown('test/auc')} ({note})\n"
         f"  test/auc_paper  {shown('test/auc_paper')}\n"
         f"  run folder      {folder}\n"

@@ -121,4 +121,5 @@ def serve_ui(port: int) -> None:
         "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",  # with one worker, saves 2.7 GB
     }
     options = ["--host", HOST, "--port", str(port), "--workers", "1", "--no-serve-artifacts"]
+    options += ["--uvicorn-opts=--log-level=warning"]
     os.execve(sys.executable, [sys.executable, "-m", "mlflow", "server", *options], environment)

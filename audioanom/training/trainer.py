@@ -16,7 +16,7 @@ from audioanom.errors import AudioanomError, first_line, unknown
 from audioanom.inference.hardware import is_fast_at_bf16
 from audioanom.training.checkpoints import WholeFileIO
 
-DEFAULTS = {
+DEFAULTS: dict[str, Any] = {
     "devices": 1,
     "precision": "auto",
     "max_epochs": 10,

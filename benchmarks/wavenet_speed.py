@@ -1,0 +1,127 @@
+"""Time audioanom's WaveNet beside `wavenet_vocoder` of the same size: `make benchmark`.
+
+Both start from μ-law codes. A training step is forward, cross-entropy, backward and Adam;
+scoring is the paper's score. The contenders take turns, and the median of each is printed.
+"""
+
+import argparse
+import statistics
+import time
+import warnings
+from collections.abc import Callable
+
+import torch
+import wavenet_vocoder
+from torch.nn import functional as F
+
+from audioanom.audio import mulaw
+from audioanom.inference.hardware import default_device, is_fast_at_bf16
+from audioanom.inference.prediction import Prediction
+from audioanom.inference.settings import DetectorSettings, Scoring
+from audioanom.nets import WaveNetSizes, build_network
+
+Work = dict[str, Callable[[], object]]
+DEVICE = default_device()
+BF16 = is_fast_at_bf16(DEVICE)
+
+
+def training_step(
+    loss: Callable[[], torch.Tensor], optimizer: torch.optim.Optimizer, bf16: bool
+) -> None:
+    optimizer.zero_grad()
+    with torch.autocast(DEVICE.type, torch.bfloat16, enabled=bf16):
+        value = loss()
+    value.backward()
+    optimizer.step()
+
+
+def ours(sizes: WaveNetSizes, audio: torch.Tensor) -> Work:
+    settings = DetectorSettings(sizes, 44100, 1.0, Scoring(), BF16, "none", True)
+    prediction = Prediction(build_network(sizes), settings, DEVICE)
+    network, codes = prediction.network, mulaw.to_codes(audio).to(DEVICE)
+    optimizer = torch.optim.Adam(network.parameters(), 1e-5, fused=True)
+    return {
+        "train": lambda: training_step(lambda: network.loss(codes), optimizer, BF16),
+        "score": lambda: prediction.paper_scores(audio.numpy()),
+    }
+
+
+def peer(sizes: WaveNetSizes, audio: torch.Tensor, bf16: bool) -> Work:
+    """With its defaults: one-hot input, weight normalisation and 5% dropout."""
+    network = wavenet_vocoder.WaveNet(
+        layers=sizes.stacks * sizes.layers_per_stack,
+        stacks=sizes.stacks,
+        residual_channels=sizes.residual_channels,
+        gate_channels=2 * sizes.residual_channels,
+        skip_out_channels=sizes.skip_channels,
+        kernel_size=sizes.kernel_size,
+    ).to(DEVICE)
+    codes = mulaw.to_codes(audio).to(DEVICE)
+    one_hot = F.one_hot(F.pad(codes, (1, -1)), mulaw.CODES).transpose(1, 2).float().contiguous()
+    optimizer = torch.optim.Adam(network.parameters(), 1e-5)
+
+    def loss() -> torch.Tensor:
+        return F.cross_entropy(network.train()(one_hot), codes)
+
+    @torch.inference_mode()
+    def score() -> torch.Tensor:
+        with torch.autocast(DEVICE.type, torch.bfloat16, enabled=bf16):
+            predicted = network.eval()(one_hot).max(dim=1).indices
+        return (mulaw.to_levels(predicted) - mulaw.to_levels(codes)).square().mean(dim=1).cpu()
+
+    return {"train": lambda: training_step(loss, optimizer, bf16), "score": score}
+
+
+def median_seconds(jobs: dict[str, Callable[[], object]], rounds: int) -> dict[str, float]:
+    times: dict[str, list[float]] = {name: [] for name in jobs}
+    for _ in range(1 + rounds):
+        for name, job in jobs.items():
+            start = time.perf_counter()
+            job()
+            if DEVICE.type == "cuda":
+                torch.cuda.synchronize()
+            times[name].append(time.perf_counter() - start)
+    return {name: statistics.median(seconds[1:]) for name, seconds in times.items()}
+
+
+def matrix_peak_flops() -> float:
+    matrix = torch.randn(2048, 2048, device=DEVICE).to(torch.bfloat16 if BF16 else torch.float32)
+    return 2 * 2048**3 / median_seconds({"product": lambda: matrix @ matrix}, 9)["product"]
+
+
+def forward_flops(sizes: WaveNetSizes, samples: int) -> int:
+    weights = build_network(sizes).parameters()
+    return 2 * samples * sum(weight.numel() for weight in weights if weight.dim() == 2)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--batch", type=int, default=1, help="windows of 4096 samples")
+    parser.add_argument("--rounds", type=int, default=9)
+    args = parser.parse_args()
+    warnings.filterwarnings("ignore", ".*weight_norm|.*non-full backward hook")  # the peer's
+    audio, peak = 0.1 * torch.randn(args.batch, 4096), matrix_peak_flops()
+    print(
+        f"{DEVICE.type}, {torch.get_num_threads()} threads, audioanom in {'bf16' if BF16 else 'fp32'}"
+        f", matrix peak {peak / 1e9:.0f} GFLOP/s, batch {args.batch}\n\n"
+        "| Channels | Work | audioanom | Share of peak | Peer | Its time | Speed-up |\n"
+        "|---|---|---|---|---|---|---|"
+    )
+    for residual, skip in ((256, 512), (32, 64)):
+        sizes = WaveNetSizes("wavenet", 2, 10, 3, residual, skip)
+        contenders = {"ours": ours(sizes, audio), "as shipped": peer(sizes, audio, False)}
+        if BF16:
+            contenders["under bf16"] = peer(sizes, audio, True)
+        for work, passes in (("train", 3), ("score", 1)):
+            times = median_seconds({k: jobs[work] for k, jobs in contenders.items()}, args.rounds)
+            own = times.pop("ours")
+            share = passes * forward_flops(sizes, audio.numel()) / own / peak
+            for name, seconds in times.items():
+                print(
+                    f"| {residual}/{skip} | {work} | {own:.3f} s | {share:.0%} | {name} "
+                    f"| {seconds:.3f} s | {seconds / own:.2f}× |"
+                )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,103 @@
+import json
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+from audioanom.cli import main
+from audioanom.data.synthetic import write_corpus
+
+ROOT = Path(__file__).parents[1]
+FIXTURES = ROOT / "tests" / "fixtures"
+QUICK = [
+    "audio.sample_rate=8000",
+    "scoring.bands=32",
+    "trainer.max_epochs=2",
+    "trainer.limit_train_batches=10",
+    "trainer.limit_val_batches=2",
+    "trainer.log_every_n_steps=2",
+    "trainer.accelerator=cpu",
+    "trainer.precision=32",
+]
+TINY = {
+    "wavenet": ["model.layers_per_stack=3", "model.residual_channels=4", "model.skip_channels=4"],
+    "cae": ["model.first_channels=1", "model.encoding_channels=4"],
+}
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not torch.cuda.is_available():
+        pytest.skip("needs a CUDA device")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _nothing_outside_the_test_folders(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        for name in ("MLFLOW_TRACKING_URI", "MLFLOW_EXPERIMENT_NAME"):
+            patch.delenv(name, raising=False)
+        # Creating a store takes seconds, so runs share the one in this folder.
+        patch.chdir(tmp_path_factory.mktemp("work"))
+        yield
+
+
+@pytest.fixture(scope="session")
+def corpus(tmp_path_factory):
+    root = tmp_path_factory.mktemp("corpus")
+    write_corpus(root, files_per_class=2, seconds=4)
+    return root
+
+
+def fit_arguments(corpus, folder, *overrides, network="wavenet"):
+    data = [f"data.root={corpus}"] if corpus else []
+    keys = [*QUICK, *TINY[network], *data, f"output_dir={folder}", *overrides]
+    return ["fit", "--config", f"{network}_beach", *keys]
+
+
+@dataclass
+class Run:
+    folder: Path
+
+    @property
+    def metrics(self):
+        return json.loads((self.folder / "metrics.json").read_text())
+
+
+def mlflow_run(folder):
+    """The client, and the run that wrote `folder`."""
+    from audioanom.training.store import Store
+
+    client, experiment = Store().open()
+    (run,) = client.search_runs([experiment], f"tags.run_folder = '{os.fspath(folder)}'")
+    return client, run
+
+
+@pytest.fixture(scope="session", params=["wavenet", "cae"])
+def run(request, corpus, tmp_path_factory):
+    folder = tmp_path_factory.mktemp(request.param) / "run"
+    assert main(fit_arguments(corpus, folder, network=request.param)) == 0
+    return Run(folder)
+
+
+@pytest.fixture
+def fails(capsys):
+    """Run a command that must fail, and return its one line."""
+
+    def run_command(*arguments):
+        capsys.readouterr()
+        assert main([str(argument) for argument in arguments]) == 1
+        out, err = capsys.readouterr()
+        assert out == ""
+        before, _, message = err.partition("audioanom: error: ")
+        assert "Traceback" not in before
+        assert message.count("\n") == 1
+        return message
+
+    return run_command
+
+
+def noise(seconds, rate=8000, seed=0):
+    return (0.01 * np.random.default_rng(seed).standard_normal(int(seconds * rate))).astype("f4")

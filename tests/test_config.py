@@ -1,0 +1,107 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from conftest import ROOT
+
+from audioanom.config_loading import find_config, load_config, packaged_configs
+from audioanom.nets import CAESizes, build_network
+from audioanom.training.trainer import build_trainer
+
+BEACH = ROOT / "configs" / "wavenet_beach.yaml"
+
+
+@pytest.mark.parametrize("name", sorted(packaged_configs()))
+def test_every_config_loads_builds_and_round_trips(name, tmp_path):
+    config = load_config(find_config(name))
+    assert list(build_network(config.model).parameters())
+    assert build_trainer(config.trainer).max_epochs == config.trainer["max_epochs"]
+    (tmp_path / "config.yaml").write_text(config.to_yaml())
+    assert load_config(tmp_path / "config.yaml") == config
+
+
+@pytest.mark.parametrize(
+    ("override", "words"),
+    [
+        ("data.scen=beach", ["'data.scen'", "data.scene"]),
+        ("epochs=3", ["'epochs'", "trainer"]),
+        ("model.first_channels=3", ["'model.first_channels'", "model.residual_channels"]),
+        ("model.name=lstm", ["'lstm'", "cae", "wavenet"]),
+        ("model.stacks=0", ["model.stacks", "between 1 and"]),
+        ("data.batch_size=many", ["data.batch_size", "'many'", "Integer"]),
+        ("data.batch_size=2.5", ["data.batch_size", "Integer"]),
+        ("data=3", ["data is a section"]),
+        ("model=cae", ["model is a section"]),
+        ("seed", ["key=value"]),
+        ("seed=[1", ["seed=[1"]),
+        ("data.root=/no/such/folder", ["/no/such/folder", "not a folder"]),
+        ("data.root=", ["data.root is empty"]),
+        ("data.scene=moon", ["'moon'", "beach"]),
+        ("data.scene=${oc.env:HOME}", ["resolvers"]),
+        ("optimizer.schedule=fast", ["'fast'", "constant, cosine"]),
+        ("scoring.background_after_s=1.5", ["ahead", "2 s"]),
+        ("trainer.max_epoch=3", ["'trainer.max_epoch'", "trainer.max_epochs"]),
+        ("trainer.max_epochs=lots", ["trainer.max_epochs", "integer", "'lots'"]),
+        ("trainer.precision=8", ["'8'", "bf16-mixed"]),
+        ("trainer.accelerator=abacus", ["abacus", "cpu"]),
+    ],
+)
+def test_mistakes_fail_in_one_line_before_anything_is_made(
+    override, words, corpus, fails, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    message = fails("fit", "--config", BEACH, f"data.root={corpus}", override)
+    assert [word for word in words if word not in message] == []
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"seed: 1\nseed: 2\n", "duplicate key"),
+        (b"data:\n\tscene: beach\n", "line 2"),
+        (b"- seed\n", "not a config"),
+        (b"", "not a config"),
+        (b"seed: caf\xe9", "UTF-8"),
+    ],
+)
+def test_a_broken_file_is_named(content, cause, fails, tmp_path):
+    (tmp_path / "broken.yaml").write_bytes(content)
+    message = fails("fit", "--config", tmp_path / "broken.yaml")
+    assert "broken.yaml" in message
+    assert cause in message
+
+
+def test_an_unknown_config_lists_the_packaged_ones(fails):
+    assert "paper/wavenet" in fails("fit", "--config", "wavenet_bech")
+
+
+@pytest.mark.parametrize("name", ["010", "2024_01_02", "no", "1e3", "run #1", "a=b", "café"])
+def test_folder_names_stay_as_typed(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path(name).mkdir()
+    assert load_config(BEACH, [f"data.root={name}"]).data.root == str(tmp_path / name)
+    typed = f"'{name}'" if "#" in name else name
+    Path("windows.yaml").write_bytes(f"\ufeffdata:\r\n  root: {typed}\r\n".encode())
+    assert load_config(Path("windows.yaml")).data.root == str(tmp_path / name)
+
+
+def test_references_are_resolved():
+    config = load_config(BEACH, ["output_dir=/runs/${data.scene}-${seed}", "seed=4"])
+    assert config.output_dir == "/runs/beach-4"
+
+
+def test_another_network_drops_the_files_sizes():
+    config = load_config(BEACH, ["model.name=cae", "model.first_channels=2"])
+    assert config.model == CAESizes(first_channels=2)
+
+
+@pytest.mark.parametrize(
+    ("module", "absent"),
+    [("config_loading", {"torch"}), ("inference.model_file", {"lightning", "mlflow"})],
+)
+def test_imports_stay_light(module, absent):
+    code = f"import sys, audioanom.cli, audioanom.{module}; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not absent & set(loaded)

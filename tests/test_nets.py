@@ -1,0 +1,138 @@
+import pytest
+import torch
+from conftest import ROOT
+from torch import nn
+from torch.nn import functional as F
+
+from audioanom.audio import mulaw
+from audioanom.config_loading import load_config
+from audioanom.nets import NETWORKS, CAESizes, WaveNetSizes, build_network
+
+
+@pytest.fixture(autouse=True)
+def _seed():
+    torch.manual_seed(0)
+
+
+def small_wavenet(kernel_size=3, stacks=2, layers=3):
+    return build_network(WaveNetSizes("wavenet", stacks, layers, kernel_size, 8, 12))
+
+
+def paper_network(name):
+    return build_network(load_config(ROOT / "configs" / "paper" / f"{name}.yaml").model)
+
+
+def textbook_logits(net, codes, kernel_size, dilations):
+    """WaveNet as it is usually written, with Conv1d layers that share `net`'s weights."""
+
+    def conv(linear, signal, kernel=1, dilation=1):
+        weight = linear.weight.unflatten(1, (kernel, -1)).transpose(1, 2)
+        padded = F.pad(signal, ((kernel - 1) * dilation, 0))
+        return F.conv1d(padded, weight, linear.bias, dilation=dilation)
+
+    levels = codes / 127.5 - 1
+    signal = conv(net.input, torch.cat([torch.zeros(len(codes), 1), levels[:, :-1]], 1)[:, None])
+    skip = 0
+    for layer, dilation in enumerate(dilations):
+        content, gate = conv(net.gates[layer].conv, signal, kernel_size, dilation).chunk(2, dim=1)
+        gated = torch.tanh(content) * torch.sigmoid(gate)
+        skip = skip + conv(net.skips[layer], gated)
+        if layer < len(dilations) - 1:
+            signal = signal + conv(net.residuals[layer], gated)
+    return conv(net.output, conv(net.hidden, skip.relu()).relu()).transpose(1, 2)
+
+
+@pytest.mark.parametrize(("kernel_size", "time"), [(2, 100), (3, 100), (3, 5)])
+def test_wavenet_equals_the_textbook_in_outputs_and_gradients(kernel_size, time):
+    net, codes = small_wavenet(kernel_size), torch.randint(256, (3, time))
+    for weight in net.parameters():
+        nn.init.normal_(weight, std=0.4)  # far enough from zero for the gates to bend
+    expected = textbook_logits(net, codes, kernel_size, [1, 2, 4] * 2)
+    torch.testing.assert_close(net(codes), expected, atol=1e-4, rtol=0)
+
+    expected_loss = F.cross_entropy(expected.transpose(1, 2), codes)
+    torch.testing.assert_close(
+        torch.autograd.grad(net.loss(codes), list(net.parameters())),
+        torch.autograd.grad(expected_loss, list(net.parameters())),
+        atol=1e-4,
+        rtol=0,
+    )
+
+
+@torch.no_grad()
+def test_paper_size_wavenet_equals_the_textbook():
+    net, codes = paper_network("wavenet"), torch.randint(256, (1, 1100))
+    expected = textbook_logits(net, codes, 3, [2**n for n in range(10)] * 2)
+    torch.testing.assert_close(net(codes), expected, atol=1e-4, rtol=0)
+    assert net.context_before == 4093  # the paper's Eq. 3
+
+
+@torch.no_grad()
+def outputs_moved_by(net, sample, time):
+    codes = torch.randint(100, (2, time))
+    changed = codes.clone()
+    changed[0, sample] = 255
+    moved = (net(changed) != net(codes)).reshape(2, time, -1).any(dim=2)
+    assert not moved[1].any(), "one item of a batch reached another"
+    return moved[0].nonzero().flatten().tolist()
+
+
+@pytest.mark.parametrize("sample", [0, 17, 58, 59])
+def test_a_sample_moves_exactly_the_receptive_field_after_it(sample):
+    net = small_wavenet(stacks=1)
+    assert net.context_before == 15  # 1 + 2 * (1 + 2 + 4)
+    assert outputs_moved_by(net, sample, 60) == list(range(sample + 1, min(sample + 16, 60)))
+
+
+def test_the_cae_reaches_no_further_than_it_says():
+    net = build_network(CAESizes()).eval()
+    for module in net.modules():
+        if isinstance(module, nn.Conv1d | nn.ConvTranspose1d):
+            nn.init.kaiming_normal_(module.weight)  # keeps a change from fading out with depth
+    for sample in range(512, 576, 7):
+        moved = outputs_moved_by(net, sample, 1024)
+        assert sample - net.context_after <= moved[0] < sample
+        assert sample < moved[-1] <= sample + net.context_before
+
+
+@torch.no_grad()
+def test_the_paper_cae_has_twenty_layers_and_a_64_step_encoding():
+    net = paper_network("cae")
+    assert (len(net.encoder), len(net.decoder)) == (10, 10)
+    assert net.encoder(torch.zeros(1, 1, 4096)).shape == (1, 2048, 64)
+
+
+@pytest.mark.parametrize("name", NETWORKS)
+def test_every_network_learns_a_tone(name):
+    net = build_network(NETWORKS[name][0](name))
+    codes = mulaw.to_codes(0.3 * torch.sin(torch.arange(600) * 0.2)).view(2, 300)
+    optimizer = torch.optim.Adam(net.parameters(), 1e-2)
+    first = net.loss(codes).item()
+    for _ in range(80):
+        optimizer.zero_grad()
+        net.loss(codes).backward()
+        optimizer.step()
+    assert net.loss(codes).item() < first / 2
+    audio = mulaw.to_audio(codes)
+    assert (net.expected_audio(codes) - audio).square().mean() < audio.square().mean() / 4
+
+
+@pytest.mark.parametrize("name", NETWORKS)
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def test_bf16_gives_close_results_in_float32(name, device):
+    net = build_network(NETWORKS[name][0](name)).to(device)
+    codes = torch.randint(256, (2, 256), device=device)
+    exact = net.loss(codes)
+    with torch.autocast(device, torch.bfloat16):
+        results = net.loss(codes), net.expected_audio(codes), net.paper_levels(codes)
+    assert {result.dtype for result in results} == {torch.float32}
+    assert results[0] != exact
+    assert results[0].item() == pytest.approx(exact.item(), rel=0.02)
+    results[0].backward()
+    assert all(weight.grad.isfinite().all() for weight in net.parameters())
+
+
+def test_mu_law_clamps():
+    codes = mulaw.to_codes(torch.tensor([-1.5, -1, 1, 1.05]))
+    assert codes.tolist() == [0, 0, 255, 255]
+    assert mulaw.to_levels(codes).tolist() == pytest.approx([-1, -1, 1, 1])
