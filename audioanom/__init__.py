@@ -1,4 +1,4 @@
-"""Learn how a place or a machine normally sounds, and find what is unusual."""
+"""Learn normal sound, find what is unusual, and name distortions."""
 
 import os
 from pathlib import Path
@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING
 from audioanom.errors import AudioanomError
 
 if TYPE_CHECKING:
+    from audioanom.inference.classifier import Classifier
     from audioanom.inference.detector import Detector
 
 __all__ = ["AudioanomError", "load"]
 
 
-def load(model: str | os.PathLike[str], device: str | None = None) -> "Detector":
+def load(model: str | os.PathLike[str], device: str | None = None) -> "Detector | Classifier":
     """Open a run folder or a model file. `device` defaults to a GPU when there is one."""
-    from audioanom.inference.model_file import load_detector  # torch is slow to import
+    from audioanom.inference.model_file import load_model  # torch is slow to import
 
-    return load_detector(Path(model).expanduser(), device)
+    return load_model(Path(model).expanduser(), device)

@@ -21,15 +21,16 @@ def _fit(args: argparse.Namespace) -> None:
 
 
 def _evaluate(args: argparse.Namespace) -> None:
-    from audioanom.config_loading import load_evaluation_config
     from audioanom.run_folder import metrics_json
-
-    model = args.model.expanduser()
-    config = load_evaluation_config(model, args.overrides)
-
     from audioanom.training.evaluation import evaluate
 
-    print(metrics_json(evaluate(model, config)))
+    print(metrics_json(evaluate(args.model.expanduser(), args.overrides)))
+
+
+def _classify(args: argparse.Namespace) -> None:
+    from audioanom.inference.classify_files import classify_files
+
+    classify_files(args.model.expanduser(), args.paths)
 
 
 def _ui(args: argparse.Namespace) -> None:
@@ -40,11 +41,11 @@ def _ui(args: argparse.Namespace) -> None:
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
-        prog="audioanom", description="Learn normal sound, and find what is unusual."
+        prog="audioanom", description="Find unusual sounds, and name distortions in speech."
     )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
-    fit = commands.add_parser("fit", help="train, calibrate and test a detector")
+    fit = commands.add_parser("fit", help="train and test a detector or a classifier")
     fit.add_argument(
         "--config", required=True, help="a YAML file, or a packaged config such as wavenet_beach"
     )
@@ -58,6 +59,11 @@ def _parser() -> argparse.ArgumentParser:
         "overrides", nargs="*", metavar="key=value", help="data.root, data.scene, output_dir, ..."
     )
     evaluate.set_defaults(run=_evaluate)
+
+    classify = commands.add_parser("classify", help="name the distortion in recordings of speech")
+    classify.add_argument("--model", type=Path, required=True, help="a run folder or model file")
+    classify.add_argument("paths", nargs="+", type=Path, metavar="PATH", help="files and folders")
+    classify.set_defaults(run=_classify)
 
     ui = commands.add_parser("ui", help="browse runs in MLflow's UI")
     ui.add_argument("--port", type=int, default=5000, help="on 127.0.0.1 (default: 5000)")

@@ -8,10 +8,11 @@ from omegaconf import OmegaConf
 from platformdirs import user_cache_path
 
 from audioanom.errors import AudioanomError, require_between, unknown
-from audioanom.inference.settings import RATE_LIMITS, Scoring
-from audioanom.nets import Sizes, WaveNetSizes
+from audioanom.inference.settings import RATE_LIMITS, STRETCH_LIMITS_S, Scoring
+from audioanom.nets import Sizes
 
-SCHEDULES = ("constant", "cosine")
+SCHEDULES = ("constant", "cosine", "exponential")
+MIXINGS = ("overlay", "residual")
 
 
 def _absolute(key: str, folder: str | None) -> str | None:
@@ -21,10 +22,11 @@ def _absolute(key: str, folder: str | None) -> str | None:
 
 
 @dataclass
-class Corpus:
-    root: str | None = None  # None is the synthetic beach
-    scene: str | None = None  # None is the model's own
+class Data:
+    root: str | None = None  # None is built-in synthetic audio
     cache_dir: str | None = None
+    batch_size: int = 8
+    workers: int = 0
 
     def __post_init__(self) -> None:
         self.root = _absolute("data.root", self.root)
@@ -33,22 +35,52 @@ class Corpus:
             raise AudioanomError(
                 f"data.root {self.root} is not a folder; give the one that holds the corpus"
             )
+        require_between("data.batch_size", self.batch_size, 1, 65536)
+        require_between("data.workers", self.workers, 0, 256)
 
     @property
     def cache(self) -> Path:
         return Path(self.cache_dir or user_cache_path("audioanom"))
 
+    @property
+    def name(self) -> str:
+        """Every figure names its data."""
+        return self.root or "synthetic"
+
 
 @dataclass
-class Data(Corpus):
+class SceneData(Data):
     scene: str = "beach"
-    batch_size: int = 8
-    workers: int = 0
+
+
+@dataclass
+class SpeechData(Data):
+    batch_size: int = 32
+    workers: int = 1
+    snr_db: Any = 25  # a number, or [lowest, highest]
+    mixing: str = "overlay"
+    clip_s: float = 2.0
+    longer_than_s: float = 2.5
+    test_utterances: int = 600
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        require_between("data.batch_size", self.batch_size, 1, 65536)
-        require_between("data.workers", self.workers, 0, 256)
+        bounds = self.snr_range
+        if len(bounds) != 2 or any(type(bound) not in (int, float) for bound in bounds):
+            raise AudioanomError(
+                f"data.snr_db must be a number, or a range such as [5,30], not '{self.snr_db}'"
+            )
+        require_between("data.snr_db", bounds[0], -60, 100)
+        require_between("the end of data.snr_db", bounds[1], bounds[0], 100)
+        if self.mixing not in MIXINGS:
+            raise unknown("data.mixing", self.mixing, MIXINGS)
+        require_between("data.clip_s", self.clip_s, *STRETCH_LIMITS_S)
+        require_between("data.longer_than_s", self.longer_than_s, self.clip_s, 3600)
+        require_between("data.test_utterances", self.test_utterances, 1, 1e9)
+
+    @property
+    def snr_range(self) -> list[float]:
+        return self.snr_db if isinstance(self.snr_db, list) else [self.snr_db] * 2
 
 
 @dataclass
@@ -66,17 +98,19 @@ class Audio:
 class Optimizer:
     lr: float = 1e-3
     schedule: str = "cosine"
+    weight_decay: float = 0.0
 
     def __post_init__(self) -> None:
         if not 0 < self.lr < float("inf"):
             raise AudioanomError(f"optimizer.lr must be above 0, not {self.lr}")
         if self.schedule not in SCHEDULES:
             raise unknown("optimizer.schedule", self.schedule, SCHEDULES)
+        require_between("optimizer.weight_decay", self.weight_decay, 0, 10)
 
 
 @dataclass
 class EvaluationConfig:
-    data: Corpus = field(default_factory=Corpus)
+    data: Data
     output_dir: str | None = None
     seed: int = 0
 
@@ -85,13 +119,10 @@ class EvaluationConfig:
         require_between("seed", self.seed, 0, 2**32 - 1)
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Config(EvaluationConfig):
-    data: Data = field(default_factory=Data)
-    audio: Audio = field(default_factory=Audio)
-    model: Sizes = field(default_factory=WaveNetSizes)
+    model: Sizes
     optimizer: Optimizer = field(default_factory=Optimizer)
-    scoring: Scoring = field(default_factory=Scoring)
     trainer: dict[str, Any] = field(default_factory=dict)  # checked against Lightning's Trainer
 
     def stored(self) -> dict[str, Any]:
@@ -100,3 +131,15 @@ class Config(EvaluationConfig):
 
     def to_yaml(self) -> str:
         return OmegaConf.to_yaml(self.stored())
+
+
+@dataclass(kw_only=True)
+class DetectorConfig(Config):
+    data: SceneData = field(default_factory=SceneData)
+    audio: Audio = field(default_factory=Audio)
+    scoring: Scoring = field(default_factory=Scoring)
+
+
+@dataclass(kw_only=True)
+class ClassifierConfig(Config):
+    data: SpeechData = field(default_factory=SpeechData)

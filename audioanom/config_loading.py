@@ -12,9 +12,9 @@ import yaml
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from audioanom.config import Config, EvaluationConfig
+from audioanom.config import ClassifierConfig, Config, Data, DetectorConfig, EvaluationConfig
 from audioanom.errors import AudioanomError, first_line, unknown
-from audioanom.nets import sizes_class
+from audioanom.nets import ClassifierSizes, make_sizes
 from audioanom.run_folder import CONFIG_FILE
 
 # YAML reads 010, 2024_01_02 and no as numbers and booleans, but they are ordinary folder names.
@@ -49,20 +49,17 @@ def load_config(path: Path, overrides: Sequence[str] = ()) -> Config:
         name = OmegaConf.select(changes, "model.name", default=base_name)
         if name != base_name:
             base.pop("model", None)  # its sizes are another network's
-        sizes = sizes_class(name)(name)
-        return _validated(Config(model=sizes), base, changes)
+        sizes = make_sizes(name)
+        schema = ClassifierConfig if isinstance(sizes, ClassifierSizes) else DetectorConfig
+        return _validated(schema(model=sizes), base, changes)
 
 
-def load_evaluation_config(model: Path, overrides: Sequence[str] = ()) -> EvaluationConfig:
-    """A run folder's own data and seed are the defaults."""
+def load_evaluation_config(model: Path, data: Data, overrides: Sequence[str]) -> EvaluationConfig:
+    """`data` holds the defaults, and a run folder's own data and seed replace them."""
     with _one_line_errors():
-        base = OmegaConf.create()
-        if (model / CONFIG_FILE).is_file():
-            stored = _read(model / CONFIG_FILE)
-            for key in ("data.root", "data.cache_dir", "seed"):
-                if (value := OmegaConf.select(stored, key)) is not None:
-                    OmegaConf.update(base, key, value)
-        return _validated(EvaluationConfig(), base, _parse_overrides(overrides))
+        stored = _read(model / CONFIG_FILE) if (model / CONFIG_FILE).is_file() else {}
+        base = OmegaConf.create({key: stored[key] for key in ("data", "seed") if key in stored})
+        return _validated(EvaluationConfig(data), base, _parse_overrides(overrides))
 
 
 def _validated(defaults: Schema, *layers: DictConfig) -> Schema:

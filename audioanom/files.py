@@ -1,5 +1,6 @@
-"""Writing files so that a reader, or a crash, never sees half of one."""
+"""Finding files, and writing them so that a reader or a crash never sees half of one."""
 
+import os
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,3 +19,15 @@ def replacing(path: Path) -> Iterator[Path]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def files_below(root: Path) -> Iterator[Path]:
+    """In name order, through links but not round their loops, and without hidden files."""
+    visited: set[Path] = set()
+    for folder, subfolders, names in os.walk(root, followlinks=True):
+        if (resolved := Path(folder).resolve()) in visited:
+            subfolders.clear()
+            continue
+        visited.add(resolved)
+        subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
+        yield from (Path(folder, name) for name in sorted(names) if not name.startswith("."))

@@ -2,7 +2,6 @@
 
 import itertools
 import json
-from collections.abc import Mapping
 from datetime import datetime
 from pathlib import Path
 
@@ -14,7 +13,19 @@ CHECKPOINT_FILE = "last.ckpt"
 MODEL_FILE = "model.safetensors"
 METRICS_FILE = "metrics.json"  # written last, so it marks a finished run
 ROC_PLOT, PR_PLOT, TIMELINES_PLOT = PLOTS = ("roc.png", "pr.png", "timelines.png")
-RESULT_FILES = (MODEL_FILE, *PLOTS, METRICS_FILE)
+CONFUSION_PLOT, CONFUSION_TABLE = "confusion.png", "confusion.csv"
+EXAMPLES_FOLDER = "examples"
+RESULTS = (MODEL_FILE, *PLOTS, CONFUSION_PLOT, CONFUSION_TABLE, EXAMPLES_FOLDER, METRICS_FILE)
+
+Metrics = dict[str, float | str | None]
+
+
+def results_in(folder: Path) -> list[Path]:
+    return [folder / name for name in RESULTS if (folder / name).exists()]
+
+
+def headline(metrics: Metrics) -> str:
+    return f"{metrics['model']}, {metrics['task']} (data: {metrics['data']})"
 
 
 def require_unused(folder: Path) -> None:
@@ -27,7 +38,7 @@ def require_unused(folder: Path) -> None:
             f"output_dir {folder} holds an unfinished run; continue it with fit --resume, "
             "or choose another"
         )
-    for name in (CONFIG_FILE, *RESULT_FILES):
+    for name in (CONFIG_FILE, *RESULTS):
         if (folder / name).exists():
             raise AudioanomError(f"output_dir {folder} already holds {name}; choose another")
 
@@ -47,10 +58,10 @@ def claim(output_dir: str | None, config_name: str, config_text: str) -> Path:
     raise AudioanomError(f"another run has just taken output_dir {output_dir}")
 
 
-def metrics_json(metrics: Mapping[str, object]) -> str:
+def metrics_json(metrics: Metrics) -> str:
     return json.dumps(metrics, indent=2, allow_nan=False)
 
 
-def write_metrics(folder: Path, metrics: Mapping[str, object]) -> None:
+def write_metrics(folder: Path, metrics: Metrics) -> None:
     with replacing(folder / METRICS_FILE) as partial:
         partial.write_text(metrics_json(metrics) + "\n", encoding="utf-8")

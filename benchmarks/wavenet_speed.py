@@ -102,7 +102,7 @@ def main() -> None:
     warnings.filterwarnings("ignore", ".*weight_norm|.*non-full backward hook")  # the peer's
     audio, peak = 0.1 * torch.randn(args.batch, 4096), matrix_peak_flops()
     print(
-        f"{DEVICE.type}, {torch.get_num_threads()} threads, audioanom in {'bf16' if BF16 else 'fp32'}"
+        f"{DEVICE.type}, {torch.get_num_threads()} threads, {'bf16' if BF16 else 'fp32'}"
         f", matrix peak {peak / 1e9:.0f} GFLOP/s, batch {args.batch}\n\n"
         "| Channels | Work | audioanom | Share of peak | Peer | Its time | Speed-up |\n"
         "|---|---|---|---|---|---|---|"

@@ -6,9 +6,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from safetensors.torch import load_file
 
 from audioanom.cli import main
-from audioanom.data.synthetic import write_corpus
+from audioanom.data.synthetic_beach import write_beach
+from audioanom.data.synthetic_speech import write_speech
 
 ROOT = Path(__file__).parents[1]
 FIXTURES = ROOT / "tests" / "fixtures"
@@ -47,7 +49,14 @@ def _nothing_outside_the_test_folders(tmp_path_factory):
 @pytest.fixture(scope="session")
 def corpus(tmp_path_factory):
     root = tmp_path_factory.mktemp("corpus")
-    write_corpus(root, files_per_class=2, seconds=4)
+    write_beach(root, files_per_class=2, seconds=4)
+    return root
+
+
+@pytest.fixture(scope="session")
+def speech(tmp_path_factory):
+    root = tmp_path_factory.mktemp("speech")
+    write_speech(root, speakers=10, utterances_each=2)
     return root
 
 
@@ -101,3 +110,8 @@ def fails(capsys):
 
 def noise(seconds, rate=8000, seed=0):
     return (0.01 * np.random.default_rng(seed).standard_normal(int(seconds * rate))).astype("f4")
+
+
+def same_model(one, other):
+    first, second = (load_file(folder / "model.safetensors") for folder in (one, other))
+    return all(torch.equal(first[name], second[name]) for name in first)

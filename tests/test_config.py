@@ -6,7 +6,7 @@ import pytest
 from conftest import ROOT
 
 from audioanom.config_loading import find_config, load_config, packaged_configs
-from audioanom.nets import CAESizes, build_network
+from audioanom.nets import CAESizes, ClassifierSizes, build_network
 from audioanom.training.trainer import build_trainer
 
 BEACH = ROOT / "configs" / "wavenet_beach.yaml"
@@ -15,7 +15,8 @@ BEACH = ROOT / "configs" / "wavenet_beach.yaml"
 @pytest.mark.parametrize("name", sorted(packaged_configs()))
 def test_every_config_loads_builds_and_round_trips(name, tmp_path):
     config = load_config(find_config(name))
-    assert list(build_network(config.model).parameters())
+    extra = {"classes": 5} if isinstance(config.model, ClassifierSizes) else {}
+    assert list(build_network(config.model, **extra).parameters())
     assert build_trainer(config.trainer).max_epochs == config.trainer["max_epochs"]
     (tmp_path / "config.yaml").write_text(config.to_yaml())
     assert load_config(tmp_path / "config.yaml") == config

@@ -10,11 +10,11 @@ import yaml
 from conftest import noise
 
 from audioanom import AudioanomError
-from audioanom.config import Data
+from audioanom.config import SceneData
 from audioanom.data import cache
 from audioanom.data.cache import cached
-from audioanom.data.datamodule import SceneDataModule
 from audioanom.data.dcase import SUBSETS, Event, find_mixtures
+from audioanom.data.scene_datamodule import SceneDataModule
 
 EVENT = (1.0, 2.03)
 
@@ -86,12 +86,12 @@ def test_audio_faults_name_the_file(dcase, audio, cause):
     elif audio is not None:
         soundfile.write(path, audio, 44100, "FLOAT")
     with pytest.raises(AudioanomError, match=f"{path.name}.*{cause}"):
-        SceneDataModule(Data(str(dcase)), 8000, seed=0)
+        SceneDataModule(SceneData(str(dcase)), 8000, seed=0)
 
 
 @pytest.mark.parametrize(("rate", "length"), [(44100, 4096), (16000, 1486)])
 def test_no_training_or_validation_window_touches_an_event(dcase, rate, length):
-    data = SceneDataModule(Data(str(dcase)), rate, seed=0)
+    data = SceneDataModule(SceneData(str(dcase)), rate, seed=0)
     for loader in (data.train_dataloader(), data.val_dataloader()):
         windows = np.concatenate(list(loader))
         assert windows.shape == (64 - 12, length)  # the event touches windows 10 to 21
@@ -100,7 +100,7 @@ def test_no_training_or_validation_window_touches_an_event(dcase, rate, length):
 
 
 def test_windows_are_the_file_cut_in_order(dcase):
-    data = SceneDataModule(Data(str(dcase)), 44100, seed=0)
+    data = SceneDataModule(SceneData(str(dcase)), 44100, seed=0)
     audio, _ = soundfile.read(data.recordings["devtrain"][0].mixture.path, dtype="float32")
     assert np.array_equal(data.train_windows[9], audio[9 * 4096 : 10 * 4096])
     assert np.array_equal(data.train_windows[10], audio[22 * 4096 : 23 * 4096])
@@ -111,7 +111,7 @@ def test_memory_does_not_grow_with_the_audio(tmp_path):
     for seconds in (15, 150):
         root = write_dcase(tmp_path / str(seconds), ["beach"], seconds)
         tracemalloc.start()
-        for _ in SceneDataModule(Data(str(root)), 44100, seed=0).train_dataloader():
+        for _ in SceneDataModule(SceneData(str(root)), 44100, seed=0).train_dataloader():
             pass
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()

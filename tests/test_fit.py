@@ -9,8 +9,7 @@ import numpy as np
 import pytest
 import torch
 import yaml
-from conftest import Run, fit_arguments, mlflow_run
-from safetensors.torch import load_file
+from conftest import Run, fit_arguments, mlflow_run, same_model
 from sklearn.metrics import roc_auc_score
 
 import audioanom
@@ -22,11 +21,6 @@ from audioanom.training.checkpoints import WholeFileIO, read_checkpoint
 from audioanom.training.module import DetectorModule
 
 RESULTS = {"config.yaml", "model.safetensors", "metrics.json", "roc.png", "pr.png", "timelines.png"}
-
-
-def same_model(one, other):
-    first, second = (load_file(folder / "model.safetensors") for folder in (one, other))
-    return all(torch.equal(first[name], second[name]) for name in first)
 
 
 def test_the_run_folder_and_mlflow_hold_the_same_results(run):
@@ -118,7 +112,7 @@ def test_a_nan_loss_keeps_the_last_good_checkpoint_which_resumes_exactly(
     with monkeypatch.context() as patch:
         patch.setattr(WaveNet, "loss", nan_in_the_second_epoch)
         message = fails(*arguments)
-    assert "loss is nan" in message
+    assert "train/loss is nan" in message
     assert str(tmp_path / "last.ckpt") in message
     assert {path.name for path in tmp_path.iterdir()} == {"config.yaml", "last.ckpt"}
     assert read_checkpoint(tmp_path / "last.ckpt")["global_step"] == 10

@@ -36,7 +36,7 @@ def test_one_class_is_undefined(label):
     labels = np.full(3000, label)
     for metric in (metrics.auc, metrics.pr_auc, metrics.roc_curve, metrics.pr_curve):
         assert metric(SCORES, labels) is None
-    assert metrics.auc_interval([SCORES] * 2, [labels] * 2, seed=0) == (None, None)
+    assert metrics.interval(metrics.auc, [[SCORES] * 2, [labels] * 2], seed=0) == (None, None)
 
 
 def test_nan_scores_are_refused():
@@ -45,8 +45,11 @@ def test_nan_scores_are_refused():
 
 
 def test_the_interval_resamples_files_not_windows():
-    low, high = metrics.auc_interval(np.split(SCORES, 30), np.split(LABELS, 30), seed=0)
+    low, high = metrics.interval(metrics.auc, [np.split(SCORES, 30), np.split(LABELS, 30)], seed=0)
     assert low < roc_auc_score(LABELS, SCORES) < high < low + 0.08
     # Two files, one ranked perfectly and one backwards: a quarter of the draws give each extreme.
     labels = np.arange(100) >= 50
-    assert metrics.auc_interval([labels * 1.0, labels * -1.0], [labels] * 2, seed=0) == (0, 1)
+    assert metrics.interval(metrics.auc, [[labels * 1.0, labels * -1.0], [labels] * 2], seed=0) == (
+        0,
+        1,
+    )

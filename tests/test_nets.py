@@ -6,7 +6,7 @@ from torch.nn import functional as F
 
 from audioanom.audio import mulaw
 from audioanom.config_loading import load_config
-from audioanom.nets import NETWORKS, CAESizes, WaveNetSizes, build_network
+from audioanom.nets import CAESizes, WaveNetSizes, build_network, make_sizes
 
 
 @pytest.fixture(autouse=True)
@@ -102,9 +102,9 @@ def test_the_paper_cae_has_twenty_layers_and_a_64_step_encoding():
     assert net.encoder(torch.zeros(1, 1, 4096)).shape == (1, 2048, 64)
 
 
-@pytest.mark.parametrize("name", NETWORKS)
+@pytest.mark.parametrize("name", ["wavenet", "cae"])
 def test_every_network_learns_a_tone(name):
-    net = build_network(NETWORKS[name][0](name))
+    net = build_network(make_sizes(name))
     codes = mulaw.to_codes(0.3 * torch.sin(torch.arange(600) * 0.2)).view(2, 300)
     optimizer = torch.optim.Adam(net.parameters(), 1e-2)
     first = net.loss(codes).item()
@@ -117,10 +117,10 @@ def test_every_network_learns_a_tone(name):
     assert (net.expected_audio(codes) - audio).square().mean() < audio.square().mean() / 4
 
 
-@pytest.mark.parametrize("name", NETWORKS)
+@pytest.mark.parametrize("name", ["wavenet", "cae"])
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
 def test_bf16_gives_close_results_in_float32(name, device):
-    net = build_network(NETWORKS[name][0](name)).to(device)
+    net = build_network(make_sizes(name)).to(device)
     codes = torch.randint(256, (2, 256), device=device)
     exact = net.loss(codes)
     with torch.autocast(device, torch.bfloat16):

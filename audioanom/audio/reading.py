@@ -1,5 +1,6 @@
 """The one audio reader: any file or array becomes mono float32 blocks at the rate asked for."""
 
+import os
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -8,10 +9,14 @@ import soundfile
 import soxr
 
 from audioanom.errors import AudioanomError, require_between
+from audioanom.files import files_below
+
+Audio = str | os.PathLike[str] | np.ndarray
 
 BLOCK = 1 << 18  # samples of each channel
 RATE_LIMITS = (1_000, 768_000)
 MAX_CHANNELS = 64
+SUFFIXES = {".wav", ".flac", ".ogg", ".opus", ".mp3", ".aif", ".aiff", ".sph", ".rf64", ".w64"}
 
 
 class Conformer:
@@ -57,3 +62,25 @@ def read_blocks(path: Path, target_rate: int) -> Iterator[np.ndarray]:
             yield conform(block, last=True)
     except soundfile.LibsndfileError as error:
         raise AudioanomError(f"{path} is not readable audio: {error.error_string}") from error
+
+
+def open_blocks(
+    audio: Audio, sample_rate: float | None, target_rate: int
+) -> tuple[str, Iterator[np.ndarray]]:
+    """A name for messages, and the blocks of a file or of an array at `sample_rate`."""
+    if isinstance(audio, str | os.PathLike):
+        return str(audio), read_blocks(Path(audio), target_rate)
+    if sample_rate is None:
+        raise AudioanomError("an array of audio needs its sample_rate")
+    conform, array = Conformer(sample_rate, target_rate), np.atleast_1d(audio)
+    starts = range(0, len(array) + 1, BLOCK)
+    return "the audio", (conform(array[at : at + BLOCK], at == starts[-1]) for at in starts)
+
+
+def audio_files(folder: Path) -> list[Path]:
+    return [path for path in files_below(folder) if path.suffix.lower() in SUFFIXES]
+
+
+def is_silent(audio: np.ndarray) -> bool:
+    """Constant, but for the dither of 16-bit audio."""
+    return not len(audio) or bool(np.ptp(audio) <= 4 / 32768)

@@ -1,6 +1,8 @@
 """Audio decoded once, to raw float32 files that are read through memory maps."""
 
 import hashlib
+import shutil
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -43,3 +45,15 @@ def cached(source: Path, rate: int, cache_dir: Path) -> CachedAudio:
                 with replacing(entry) as partial, partial.open("wb") as file:
                     file.writelines(block.tobytes() for block in read_blocks(source, rate))
     return CachedAudio(entry, entry.stat().st_size // SAMPLE_BYTES)
+
+
+def built_once(folder: Path, build: Callable[[Path], None]) -> Path:
+    """`folder`, which `build` fills unless an earlier run has."""
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder.with_suffix(".lock")):
+        if not folder.exists():
+            partial = folder.with_suffix(".partial")
+            shutil.rmtree(partial, ignore_errors=True)
+            build(partial)
+            partial.rename(folder)
+    return folder

@@ -1,8 +1,6 @@
 """Finds one scene's mixtures, and their events, in the DCASE 2017 Task 2 corpus."""
 
 import math
-import os
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +9,7 @@ from typing import Any
 import yaml
 
 from audioanom.errors import AudioanomError, first_line, unknown
+from audioanom.files import files_below
 
 TRAIN, VALIDATION, TEST = SUBSETS = ("devtrain", "devtest", "evaltest")
 
@@ -38,40 +37,26 @@ class Mixture:
 
 
 def find_mixtures(root: Path, scene: str, subsets: Sequence[str]) -> dict[str, list[Mixture]]:
-    recipe_files = _find_recipe_files(root)
+    # At any depth, since the hashed folder names differ between releases.
+    documents = [path for path in files_below(root) if path.suffix == ".yaml"]
     found = {}
     for subset in subsets:
-        if not recipe_files[subset]:
+        recipe_files = [p for p in documents if p.match(f"meta/mixture_recipes_{subset}_*")]
+        if not recipe_files:
             raise AudioanomError(
                 f"data.root {root} has no {subset} set of DCASE 2017 Task 2: "
                 f"found no meta/mixture_recipes_{subset}_*.yaml below it"
             )
-        if len(folders := sorted({str(path.parents[1]) for path in recipe_files[subset]})) > 1:
+        if len(folders := sorted({str(path.parents[1]) for path in recipe_files})) > 1:
             raise AudioanomError(
                 f"data.root holds {len(folders)} {subset} sets, and must hold one: "
                 + ", ".join(folders)
             )
-        found[subset] = [mixture for path in recipe_files[subset] for mixture in _read(path)]
+        found[subset] = [mixture for path in recipe_files for mixture in _read(path)]
     scenes = set.intersection(*({mixture.scene for mixture in found[s]} for s in subsets))
     if scene not in scenes:
         raise unknown("data.scene", scene, scenes)
     return {s: [mixture for mixture in found[s] if mixture.scene == scene] for s in subsets}
-
-
-def _find_recipe_files(root: Path) -> dict[str, list[Path]]:
-    """Search at any depth, since the hashed folder names differ between releases."""
-    found: dict[str, list[Path]] = defaultdict(list)
-    visited: set[Path] = set()
-    for folder, subfolders, _ in os.walk(root, followlinks=True):
-        subfolders.sort()
-        if (resolved := Path(folder).resolve()) in visited:
-            subfolders.clear()
-            continue
-        visited.add(resolved)
-        if Path(folder).name == "meta":
-            for subset in SUBSETS:
-                found[subset] += sorted(Path(folder).glob(f"mixture_recipes_{subset}_*.yaml"))
-    return found
 
 
 def _read(recipe_file: Path) -> list[Mixture]:

@@ -13,10 +13,10 @@ from tqdm import tqdm
 
 from audioanom.audio.reading import BLOCK
 from audioanom.audio.windows import normal_runs, window_count, window_length, window_start
-from audioanom.config import Corpus
+from audioanom.config import SceneData
 from audioanom.data.cache import CachedAudio, cached
 from audioanom.data.dcase import Mixture, find_mixtures
-from audioanom.data.synthetic import synthetic_beach
+from audioanom.data.synthetic_beach import synthetic_beach
 from audioanom.errors import AudioanomError
 
 
@@ -45,21 +45,19 @@ class Recording:
         return (self.audio.read(at, min(at + BLOCK, stop)) for at in range(start, stop, BLOCK))
 
 
-def load_scene(
-    corpus: Corpus, scene: str, subsets: Sequence[str], rate: int
-) -> dict[str, list[Recording]]:
-    root = Path(corpus.root) if corpus.root else synthetic_beach(corpus.cache)
+def load_scene(data: SceneData, subsets: Sequence[str], rate: int) -> dict[str, list[Recording]]:
+    root = Path(data.root) if data.root else synthetic_beach(data.cache)
     try:
-        found = find_mixtures(root, scene, subsets)
+        found = find_mixtures(root, data.scene, subsets)
     except AudioanomError as error:
-        if corpus.root:
+        if data.root:
             raise
         raise AudioanomError(f"{error} (the data is synthetic until data.root is set)") from error
     recordings: dict[str, list[Recording]] = {subset: [] for subset in subsets}
     listed = [(subset, mixture) for subset in subsets for mixture in found[subset]]
     with tqdm(listed, "Decoding", unit="file", leave=False, delay=0.5) as progress:
         for subset, mixture in progress:
-            recording = Recording(mixture, cached(mixture.path, rate, corpus.cache), rate)
+            recording = Recording(mixture, cached(mixture.path, rate, data.cache), rate)
             _check_length(recording)
             recordings[subset].append(recording)
     return recordings

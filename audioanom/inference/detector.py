@@ -1,13 +1,11 @@
 """The trained detector that users, `fit` and `evaluate` all score with."""
 
-import os
 from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
-from audioanom.audio.reading import BLOCK, Conformer, read_blocks
+from audioanom.audio.reading import Audio, Conformer, open_blocks
 from audioanom.errors import AudioanomError
 from audioanom.inference.prediction import Prediction
 from audioanom.inference.scorer import Calibration, frame_length, score_stages
@@ -38,16 +36,10 @@ class Detector:
         self.settings = prediction.settings
         self.sample_rate = self.settings.sample_rate
 
-    def score(
-        self, audio: str | os.PathLike[str] | np.ndarray, sample_rate: float | None = None
-    ) -> Frames:
+    def score(self, audio: Audio, sample_rate: float | None = None) -> Frames:
         """Score a file, or an array shaped (time,) or (time, channels) at `sample_rate`."""
-        if isinstance(audio, str | os.PathLike):
-            return self.score_blocks(read_blocks(Path(audio), self.sample_rate), str(audio))
-        if sample_rate is None:
-            raise AudioanomError("scoring an array needs its sample_rate")
-        stream = self.stream(sample_rate)
-        return Frames.join([stream.push(audio), stream.finish()])
+        source, blocks = open_blocks(audio, sample_rate, self.sample_rate)
+        return self.score_blocks(blocks, source)
 
     def score_blocks(self, blocks: Iterable[np.ndarray], source: str) -> Frames:
         """Score one recording, given in blocks at the model's rate; errors name `source`."""
@@ -73,9 +65,7 @@ class Stream:
 
     def push(self, audio: np.ndarray) -> Frames:
         """The frames that this block completes, which may be none."""
-        audio = np.atleast_1d(audio)
-        starts = range(0, len(audio) or 1, BLOCK)
-        return Frames.join(self._advance(audio[start : start + BLOCK], False) for start in starts)
+        return self._advance(np.asarray(audio), False)
 
     def finish(self) -> Frames:
         """The frames that were waiting for later audio."""

@@ -1,14 +1,15 @@
-"""Everything about a detector but its weights."""
+"""Everything about a model but its weights."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, fields
 from typing import Any, Self
 
 from audioanom.errors import AudioanomError, require_between, unknown
-from audioanom.nets import Sizes, sizes_class
+from audioanom.nets import Sizes, make_sizes
 
 MAX_LOOKAHEAD_S = 2.0
 SMOOTHING_REACH = 2.5  # in standard deviations
 RATE_LIMITS = (4_000, 192_000)
+STRETCH_LIMITS_S = (0.5, 10.0)
 
 
 @dataclass
@@ -51,11 +52,31 @@ class DetectorSettings:
         require_between("the sample rate", self.sample_rate, *RATE_LIMITS)
         require_between("the gain", self.gain, 1e-12, 1e12)
 
-    def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
+    @classmethod
+    def from_dict(cls, plain: dict[str, Any]) -> Self:
+        return cls(**_fields_of(cls, plain | {"scoring": Scoring(**plain["scoring"])}))
+
+
+@dataclass
+class ClassifierSettings:
+    network: Sizes
+    labels: list[str]
+    sample_rate: int
+    stretch_s: float  # the length of the clips it learned from
+    bf16: bool
+    snr_db: list[float]  # lowest and highest
+    mixing: str
+    synthetic: bool
+
+    def __post_init__(self) -> None:
+        require_between("the sample rate", self.sample_rate, *RATE_LIMITS)
+        require_between("the stretch", self.stretch_s, *STRETCH_LIMITS_S)
 
     @classmethod
     def from_dict(cls, plain: dict[str, Any]) -> Self:
-        network = sizes_class(plain["network"]["name"])(**plain["network"])
-        sections: dict[str, Any] = {"network": network, "scoring": Scoring(**plain["scoring"])}
-        return cls(**plain | sections)
+        return cls(**_fields_of(cls, plain))
+
+
+def _fields_of(settings: type, plain: dict[str, Any]) -> dict[str, Any]:
+    values = {field.name: plain[field.name] for field in fields(settings)}
+    return values | {"network": make_sizes(**plain["network"])}

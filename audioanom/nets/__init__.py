@@ -2,12 +2,11 @@
 
 from dataclasses import asdict, dataclass
 from importlib import import_module
-from typing import TYPE_CHECKING
+from typing import Any
 
-from audioanom.errors import require_between, unknown
+from audioanom.errors import AudioanomError, require_between, unknown
 
-if TYPE_CHECKING:
-    from audioanom.nets.predictor import Predictor
+SPEECH_RATE = 16000
 
 
 @dataclass
@@ -43,20 +42,63 @@ class CAESizes(Sizes):
         require_between("model.encoding_channels", self.encoding_channels, 1, 8192)
 
 
-# model.name, which is also the module's name: its sizes and its class
+@dataclass
+class ClassifierSizes(Sizes):
+    """A classifier's network takes (batch, time) speech at `SPEECH_RATE`, and gives logits."""
+
+    channels: int = 64
+
+    def __post_init__(self) -> None:
+        require_between("model.channels", self.channels, 1, 2048)
+
+
+@dataclass
+class TCNSizes(ClassifierSizes):
+    kernel_size: int = 6
+    max_dilation: int = 32
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_between("model.kernel_size", self.kernel_size, 1, 64)
+        if self.max_dilation not in (choices := [2**n for n in range(11)]):
+            raise AudioanomError(
+                f"model.max_dilation must be one of {choices}, not {self.max_dilation}"
+            )
+
+
+@dataclass
+class TCANSizes(TCNSizes):
+    max_dilation: int = 8
+    scale_attention: bool = False  # divide its logits by the square root of the channels
+
+
+@dataclass
+class LSTMSizes(ClassifierSizes):
+    channels: int = 200
+
+
+# model.name: its sizes, and its module and class in this package
 NETWORKS: dict[str, tuple[type[Sizes], str]] = {
-    "wavenet": (WaveNetSizes, "WaveNet"),
-    "cae": (CAESizes, "CAE"),
+    "wavenet": (WaveNetSizes, "wavenet.WaveNet"),
+    "cae": (CAESizes, "cae.CAE"),
+    "tcan": (TCANSizes, "tcn.TCAN"),
+    "tcn_parallel": (TCANSizes, "tcn.ParallelTCN"),
+    "tcn": (TCNSizes, "tcn.TCN"),
+    "cnn": (ClassifierSizes, "cnn.SentenceCNN"),
+    "lstm_att": (LSTMSizes, "lstm.AttentiveLSTM"),
+    "diagnoser": (ClassifierSizes, "diagnoser.Diagnoser"),
 }
 
 
-def sizes_class(name: object) -> type[Sizes]:
+def make_sizes(name: object, **values: Any) -> Sizes:
     if not isinstance(name, str) or name not in NETWORKS:
         raise unknown("model.name", name, NETWORKS)
-    return NETWORKS[name][0]
+    return NETWORKS[name][0](name, **values)
 
 
-def build_network(sizes: Sizes) -> "Predictor":
-    arguments = asdict(sizes)
-    name = arguments.pop("name")
-    return getattr(import_module(f"{__name__}.{name}"), NETWORKS[name][1])(**arguments)
+def build_network(sizes: Sizes, **extra: int) -> Any:
+    """A `Predictor`; or, from classifier sizes and `classes=`, a module that gives logits."""
+    arguments = asdict(sizes) | extra
+    del arguments["name"]
+    module, _, name = NETWORKS[sizes.name][1].partition(".")
+    return getattr(import_module(f"{__name__}.{module}"), name)(**arguments)

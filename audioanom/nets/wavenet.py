@@ -4,40 +4,13 @@ Signals are (rows, channels), with rows = batch * time. Keeping them two-dimensi
 in-place operations below run without autograd copying their results.
 """
 
-from typing import Any
-
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from audioanom.audio import mulaw
+from audioanom.nets.causal import CausalTaps, causal_lags
 from audioanom.nets.predictor import Predictor
-
-
-class CausalTaps(torch.autograd.Function):
-    """Sets delayed copies of a signal side by side, so a dilated convolution is one product.
-
-    Padding and slicing would do the same, but their backward pass fills and adds a full-size
-    tensor for every tap.
-    """
-
-    @staticmethod
-    def forward(ctx: Any, rows: Tensor, time: int, lags: list[int]) -> Tensor:
-        ctx.time, ctx.lags = time, [min(lag, time) for lag in lags]
-        signal = rows.unflatten(0, (-1, time))
-        taps = signal.new_empty(len(signal), time, len(lags), rows.shape[1])
-        for tap, lag in enumerate(ctx.lags):
-            taps[:, :lag, tap] = 0
-            taps[:, lag:, tap] = signal[:, : time - lag]
-        return taps.view(len(rows), -1)
-
-    @staticmethod
-    def backward(ctx: Any, grad_rows: Tensor) -> tuple[Tensor, None, None]:
-        grad_taps = grad_rows.unflatten(0, (-1, ctx.time)).unflatten(2, (len(ctx.lags), -1))
-        grad = grad_taps[:, :, -1].clone()  # the last tap has no lag
-        for tap, lag in enumerate(ctx.lags[:-1]):
-            grad[:, : ctx.time - lag].add_(grad_taps[:, lag:, tap])
-        return grad.flatten(0, 1), None, None
 
 
 class GatedConv(nn.Module):
@@ -47,7 +20,7 @@ class GatedConv(nn.Module):
 
     def __init__(self, channels: int, kernel_size: int, dilation: int) -> None:
         super().__init__()
-        self.lags = [dilation * tap for tap in reversed(range(kernel_size))]
+        self.lags = causal_lags(kernel_size, dilation)
         self.conv = nn.Linear(kernel_size * channels, 2 * channels)  # inputs: oldest tap first
         scale = torch.tensor([-2.0, 1.0]).repeat_interleave(channels)
         self.register_buffer("scale", scale, persistent=False)

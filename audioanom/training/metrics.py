@@ -1,6 +1,6 @@
-"""Ranking metrics over windows. Each is None, meaning undefined, when a class is missing."""
+"""Ranking metrics and intervals. None means undefined, as when a class is missing."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
@@ -45,18 +45,20 @@ def pr_curve(scores: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.nda
     return recall.numpy(), precision.numpy()
 
 
-def auc_interval(
-    scores: Sequence[np.ndarray], labels: Sequence[np.ndarray], seed: int
+def interval(
+    metric: Callable[..., float | None], columns: Sequence[Sequence[np.ndarray]], seed: int
 ) -> tuple[float, float] | tuple[None, None]:
-    """A 95% bootstrap interval. It resamples files, since windows of one are not independent."""
-    if len(scores) < 2:
+    """A 95% bootstrap interval for `metric(*columns)`. Each column has an array for each group.
+
+    Whole groups are resampled, since one file's windows or one speaker's clips are not independent.
+    """
+    if (groups := len(columns[0])) < 2:
         return None, None
-    rng = np.random.default_rng(seed)
-    values = []
+    rng, values = np.random.default_rng(seed), []
     for _ in range(RESAMPLES):
-        drawn = rng.integers(len(scores), size=len(scores))
-        resampled = (np.concatenate([files[i] for i in drawn]) for files in (scores, labels))
-        if (value := auc(next(resampled), next(resampled))) is not None:
+        drawn = rng.integers(groups, size=groups)
+        value = metric(*(np.concatenate([column[i] for i in drawn]) for column in columns))
+        if value is not None:
             values.append(value)
     if not values:
         return None, None

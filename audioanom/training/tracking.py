@@ -62,4 +62,7 @@ class TrackedRun(Logger):
         self._client.log_batch(self.run_id, metrics=batch)
 
     def log_file(self, path: Path) -> None:
-        self._client.log_artifact(self.run_id, str(path))
+        if path.is_dir():
+            self._client.log_artifacts(self.run_id, str(path), path.name)
+        else:
+            self._client.log_artifact(self.run_id, str(path))

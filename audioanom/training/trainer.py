@@ -3,6 +3,8 @@
 import inspect
 import logging
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -52,6 +54,17 @@ def build_trainer(keys: dict[str, Any]) -> Trainer:
         )
     except (MisconfigurationException, ValueError, TypeError, RuntimeError) as error:
         raise AudioanomError(f"trainer: {first_line(error)}") from error
+
+
+@contextmanager
+def leaving_cores_for(workers: int) -> Iterator[None]:
+    """torch's threads wait for each other, so one that shares a core with a worker stalls all."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(max(1, threads - workers))
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 def _check_types(options: dict[str, Any]) -> None:

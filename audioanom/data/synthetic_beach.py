@@ -1,16 +1,15 @@
 """A synthetic beach in DCASE's layout, so that a first run needs no download."""
 
-import shutil
 from pathlib import Path
 
 import numpy as np
 import soundfile
 import yaml
-from filelock import FileLock
 from numpy.random import Generator
 from scipy.signal import butter, sosfilt
 from tqdm import tqdm
 
+from audioanom.data.cache import built_once
 from audioanom.data.dcase import SUBSETS
 
 VERSION = 1  # raise it when the sound changes
@@ -20,18 +19,11 @@ EBRS_DB = (-6, 0, 6)
 
 def synthetic_beach(cache_dir: Path) -> Path:
     """The corpus's root, written on first use."""
-    root = cache_dir / f"synthetic-beach-{VERSION}"
-    cache_dir.mkdir(parents=True, exist_ok=True)
-    with FileLock(root.with_suffix(".lock")):
-        if not root.exists():
-            partial = root.with_suffix(".partial")
-            shutil.rmtree(partial, ignore_errors=True)
-            write_corpus(partial, files_per_class=6, seconds=10)
-            partial.rename(root)
-    return root
+    folder = cache_dir / f"synthetic-beach-{VERSION}"
+    return built_once(folder, lambda root: write_beach(root, files_per_class=6, seconds=10))
 
 
-def write_corpus(root: Path, files_per_class: int, seconds: float) -> None:
+def write_beach(root: Path, files_per_class: int, seconds: float) -> None:
     """Every fourth mixture of a class has no event."""
     rng = np.random.default_rng(0)
     groups = [(subset, label) for subset in SUBSETS for label in EVENTS]

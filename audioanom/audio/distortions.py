@@ -1,0 +1,41 @@
+"""The paper's five distortions, mixed into speech at a chosen SNR."""
+
+import numpy as np
+import tsaug
+from numpy.random import Generator
+
+AUGMENTERS = {
+    "time_warp": tsaug.TimeWarp,
+    "pool": tsaug.Pool,
+    "dropout": tsaug.Dropout,
+    "drift": tsaug.Drift,
+    "noise": tsaug.AddNoise,
+}
+LABELS = tuple(AUGMENTERS)
+LEVELS_DBFS = (-36, -24)  # RMS; speech peaks about 20 dB higher
+MAX_PEAK = 0.98
+
+
+def added_term(
+    clean: np.ndarray, label: str, snr_db: float, mixing: str, rng: Generator
+) -> np.ndarray:
+    """What the distortion adds to `clean`, `snr_db` below it in power."""
+    # tsaug repeats itself under one seed, and ignores numpy's without one.
+    term = AUGMENTERS[label](seed=int(rng.integers(2**32))).augment(clean)
+    if mixing == "residual":
+        term = term - clean
+    return term * (_rms(clean) * 10 ** (-snr_db / 20) / (_rms(term) or 1))
+
+
+def distort(
+    clean: np.ndarray, label: str, snr_db: float, mixing: str, rng: Generator
+) -> np.ndarray:
+    """16-bit PCM at a random level: mixing raises the level by an amount that tells the class."""
+    mixed = clean + added_term(clean, label, snr_db, mixing, rng)
+    level = 10 ** (rng.uniform(*LEVELS_DBFS) / 20)
+    divisor = max(_rms(mixed) / level, np.abs(mixed).max() / MAX_PEAK) or 1
+    return np.rint(mixed * (32768 / divisor)).astype(np.int16)
+
+
+def _rms(audio: np.ndarray) -> float:
+    return float(np.sqrt(np.mean(np.square(audio))))

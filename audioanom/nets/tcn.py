@@ -1,0 +1,113 @@
+"""TCAN (Huang and Hain, ICASSP 2021) and its two temporal convolutional baselines.
+
+Signals are (batch, frames, channels), so a 1x1 convolution is a linear layer.
+"""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from audioanom.nets.causal import CausalTaps, causal_lags
+from audioanom.nets.filter_banks import BANDS, FilterBanks
+
+
+class CausalConv(nn.Module):
+    """A dilated causal convolution, and its ReLU."""
+
+    def __init__(self, channels: int, kernel_size: int, dilation: int) -> None:
+        super().__init__()
+        self.lags = causal_lags(kernel_size, dilation)
+        self.conv = nn.Linear(kernel_size * channels, channels)
+
+    def forward(self, signal: Tensor) -> Tensor:
+        taps = CausalTaps.apply(signal.flatten(0, 1), signal.shape[1], self.lags)
+        return self.conv(taps).relu_().view(signal.shape)
+
+
+class SelfAttention(nn.Module):
+    """K·softmax(GᵀH) + input, for tensors as channels x time and the softmax over G's time."""
+
+    def __init__(self, channels: int, scaled: bool) -> None:
+        super().__init__()
+        self.ghk = nn.Linear(channels, 3 * channels)
+        self.scale = channels**-0.5 if scaled else 1.0
+
+    def forward(self, signal: Tensor) -> Tensor:
+        g, h, k = self.ghk(signal)[:, None].chunk(3, dim=-1)
+        return F.scaled_dot_product_attention(h, g, k, scale=self.scale)[:, 0] + signal
+
+
+class ResidualBlock(nn.Sequential):
+    """The generic TCN's block (Bai, Kolter and Koltun, 2018): two convolutions and a shortcut."""
+
+    def __init__(self, channels: int, kernel_size: int, dilation: int) -> None:
+        super().__init__(*(CausalConv(channels, kernel_size, dilation) for _ in range(2)))
+
+    def forward(self, signal: Tensor) -> Tensor:
+        return F.relu(super().forward(signal) + signal)
+
+
+class _Branches(nn.Module):
+    """Filter banks, branches side by side, each averaged over time, then two dense layers."""
+
+    def __init__(self, branches: list[list[nn.Module]], channels: int, classes: int) -> None:
+        super().__init__()
+        self.features = FilterBanks()
+        self.branches = nn.ModuleList(
+            nn.Sequential(nn.Linear(BANDS, channels), *layers) for layers in branches
+        )
+        self.head = nn.Sequential(
+            nn.Linear(len(branches) * channels, channels), nn.ReLU(), nn.Linear(channels, classes)
+        )
+
+    def forward(self, audio: Tensor) -> Tensor:
+        features = self.features(audio)
+        return self.head(torch.cat([branch(features).mean(dim=1) for branch in self.branches], 1))
+
+
+class TCAN(_Branches):
+    def __init__(
+        self,
+        classes: int,
+        channels: int,
+        kernel_size: int,
+        max_dilation: int,
+        scale_attention: bool,
+    ) -> None:
+        layers: list[nn.Module] = []
+        for dilation in _dilations(max_dilation):
+            layers.append(CausalConv(channels, kernel_size, dilation))
+            layers.append(SelfAttention(channels, scale_attention))
+        super().__init__([layers], channels, classes)
+
+
+class TCN(_Branches):
+    def __init__(self, classes: int, channels: int, kernel_size: int, max_dilation: int) -> None:
+        super().__init__([_blocks(channels, kernel_size, max_dilation)], channels, classes)
+
+
+class ParallelTCN(_Branches):
+    def __init__(
+        self,
+        classes: int,
+        channels: int,
+        kernel_size: int,
+        max_dilation: int,
+        scale_attention: bool,
+    ) -> None:
+        branches = [
+            [
+                *_blocks(channels, kernel_size, max_dilation),
+                SelfAttention(channels, scale_attention),
+            ]
+            for _ in range(3)
+        ]
+        super().__init__(branches, channels, classes)
+
+
+def _dilations(largest: int) -> list[int]:
+    return [2**layer for layer in range(largest.bit_length())]
+
+
+def _blocks(channels: int, kernel_size: int, max_dilation: int) -> list[nn.Module]:
+    return [ResidualBlock(channels, kernel_size, dilation) for dilation in _dilations(max_dilation)]

@@ -1,0 +1,48 @@
+"""Watching a training run: its best weights, and how long it waits for data."""
+
+import time
+from typing import Any
+
+from lightning import Callback, LightningModule, Trainer
+
+
+class BestWeights(Callback):
+    """Ends training with the weights of the highest `metric`. They travel in the checkpoint."""
+
+    def __init__(self, metric: str) -> None:
+        self._metric = metric
+        self._best: dict[str, Any] = {}
+
+    def on_validation_end(self, trainer: Trainer, module: LightningModule) -> None:
+        value = trainer.callback_metrics[self._metric].item()
+        if not trainer.sanity_checking and value >= self._best.get("value", value):
+            weights = {k: v.to("cpu", copy=True) for k, v in module.state_dict().items()}
+            self._best = {"value": value, "weights": weights}
+
+    def on_fit_end(self, trainer: Trainer, module: LightningModule) -> None:
+        if self._best:
+            module.load_state_dict(self._best["weights"])
+
+    def state_dict(self) -> dict[str, Any]:
+        return self._best
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        self._best = state_dict
+
+
+class LoaderShare(Callback):
+    """Logs the share of each epoch's training time that falls between batches."""
+
+    def on_train_epoch_start(self, *_: Any) -> None:
+        self._started = self._last_ended = time.perf_counter()
+        self._waited = 0.0
+
+    def on_train_batch_start(self, *_: Any) -> None:
+        self._waited += time.perf_counter() - self._last_ended
+
+    def on_train_batch_end(self, *_: Any) -> None:
+        self._last_ended = time.perf_counter()
+
+    def on_train_epoch_end(self, trainer: Trainer, module: LightningModule) -> None:
+        if elapsed := self._last_ended - self._started:
+            module.log("train/loader_share", self._waited / elapsed, sync_dist=True)
