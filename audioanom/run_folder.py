@@ -2,6 +2,8 @@
 
 import itertools
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
 
@@ -43,8 +45,20 @@ def require_unused(folder: Path) -> None:
             raise AudioanomError(f"output_dir {folder} already holds {name}; choose another")
 
 
-def claim(output_dir: str | None, config_name: str, config_text: str) -> Path:
-    """Make the run's folder. Whoever creates its config file owns it."""
+@contextmanager
+def claimed(output_dir: str | None, config_name: str, config_text: str) -> Iterator[Path]:
+    """A new run's folder, given up again if the run fails with nothing to keep."""
+    folder = _claim(output_dir, config_name, config_text)
+    try:
+        yield folder
+    except BaseException:
+        if not (folder / CHECKPOINT_FILE).exists() and not results_in(folder):
+            (folder / CONFIG_FILE).unlink(missing_ok=True)
+        raise
+
+
+def _claim(output_dir: str | None, config_name: str, config_text: str) -> Path:
+    """Whoever creates a folder's config file owns it."""
     stamped = f"outputs/{config_name}-{datetime.now():%Y%m%d-%H%M%S}"
     numbered = (f"{stamped}-{number}" for number in itertools.count(2))
     for folder in map(Path, [output_dir] if output_dir else itertools.chain([stamped], numbered)):

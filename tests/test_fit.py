@@ -131,7 +131,7 @@ def test_broken_weights_are_not_saved(corpus, tmp_path, monkeypatch, fails):
 
     monkeypatch.setattr(DetectorModule, "on_validation_end", break_a_weight)
     assert "no epoch had finished" in fails(*fit_arguments(corpus, tmp_path))
-    assert not (tmp_path / "last.ckpt").exists()
+    assert not list(tmp_path.iterdir())  # so the same output_dir can be tried again
 
 
 def test_an_interrupted_save_keeps_the_previous_checkpoint(tmp_path):
@@ -194,3 +194,11 @@ def test_a_fit_in_bf16(corpus, tmp_path, network, accelerator):
     assert main(fit_arguments(corpus, tmp_path, *keys, network=network)) == 0
     assert audioanom.load(tmp_path).settings.bf16
     assert Run(tmp_path).metrics["test/auc"] > 0.8
+
+
+def test_two_processes_make_one_run(corpus, tmp_path):
+    arguments = fit_arguments(corpus, tmp_path, "trainer.devices=2")
+    command = [sys.executable, "-m", "audioanom", *arguments]
+    summary = subprocess.check_output(command, text=True, timeout=300)
+    assert summary.count("test/auc ") == 1
+    assert mlflow_run(tmp_path)[1].data.metrics["test/windows"] == 6 * 43

@@ -1,6 +1,6 @@
 """Frame features that keep what filter banks throw away. Each is (batch, frames, features).
 
-None depends on the level or the polarity of the audio.
+None depends on the audio's level, polarity or constant offset.
 """
 
 import torch
@@ -13,12 +13,12 @@ FRAME, HOP = 512, 256
 SPECTRUM_BANDS, MIRROR_BANDS, RESIDUAL_STATISTICS = 32, 8, 11
 ENVELOPE_BINS = 7
 MEAN_WIDTHS = (3, 9, 27)  # in frames
-FEATURES = SPECTRUM_BANDS + MIRROR_BANDS + RESIDUAL_STATISTICS + 2 * len(MEAN_WIDTHS)
+FEATURES = SPECTRUM_BANDS + MIRROR_BANDS + RESIDUAL_STATISTICS + len(MEAN_WIDTHS)
 TINY = 1e-9
 
 
 def fine_structure(audio: Tensor) -> Tensor:
-    audio = unit_level(audio)
+    audio = unit_level(audio - audio.mean(dim=1, keepdim=True))
     taper = torch.hann_window(FRAME, device=audio.device)
     # Differences, because speech's strong low frequencies would leak over its weak high ones.
     steps = audio.diff(prepend=audio[:, :1]).unfold(1, FRAME, HOP)
@@ -75,10 +75,9 @@ def _residual_statistics(filtered: Tensor, steps: Tensor, taper: Tensor) -> Tens
 
 
 def _slow_offset(audio: Tensor) -> Tensor:
-    """How far the local mean is from zero, and from the clip's own, at three time scales."""
+    """How far the local mean is from the clip's, at three time scales."""
     means = F.avg_pool1d(audio[:, None], FRAME, HOP)
     offsets = torch.cat([_running_mean(means, width) for width in MEAN_WIDTHS], dim=1)
-    offsets = torch.cat([offsets, offsets - offsets.mean(dim=2, keepdim=True)], dim=1)
     return (offsets.abs() + 1e-3).log().mT
 
 

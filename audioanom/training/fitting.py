@@ -2,7 +2,7 @@
 
 import signal
 import sys
-from contextlib import redirect_stdout
+from contextlib import nullcontext, redirect_stdout
 from pathlib import Path
 from typing import Any, cast
 
@@ -39,17 +39,16 @@ def fit(config: Config, config_name: str, resume: bool = False) -> str:
         return ""
 
     run = TrackedRun(Store())
-    if resume:
-        folder = Path(str(config.output_dir))
-    else:
-        folder = run_folder.claim(config.output_dir, config_name, config.to_yaml())
+    claim = (
+        nullcontext(Path(str(config.output_dir)))
+        if resume
+        else run_folder.claimed(config.output_dir, config_name, config.to_yaml())
+    )
     name = task.run_name
     if not config.data.root:
         name += "-synthetic"
         print("No data.root: the audio, and so every result, is synthetic.", file=sys.stderr)
-    with run.running(
-        name, {"data": config.data.name, "run_folder": str(folder.absolute())}, run_id
-    ):
+    with claim as folder, run.running(name, _tags(config, folder), run_id):
         run.log_hyperparams(_flat(config.stored()) | _facts(trainer, task))
         run.log_file(folder / run_folder.CONFIG_FILE)
         trainer.logger = run
@@ -119,6 +118,10 @@ def _flat(tree: dict[str, Any], prefix: str = "") -> dict[str, Any]:
             _flat(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
         )
     return flat
+
+
+def _tags(config: Config, folder: Path) -> dict[str, str]:
+    return {"data": config.data.name, "run_folder": str(folder.absolute())}
 
 
 def _facts(trainer: Trainer, task: Task) -> dict[str, Any]:

@@ -114,8 +114,8 @@ def serve_ui(port: int) -> None:
         socket.create_server((HOST, port)).close()
     except OSError as error:
         raise AudioanomError(f"cannot listen on port {port}; choose another with --port") from error
-    store.open()
-    print(f"MLflow UI for {store}: http://{HOST}:{port}", flush=True)
+    page = f"#/experiments/{store.open()[1]}/runs?workflowType=machine_learning"
+    print(f"MLflow UI for {store}: http://{HOST}:{port}/{page}", flush=True)
     environment = os.environ | {
         "MLFLOW_BACKEND_STORE_URI": store.uri,  # not an argument, where `ps` would show a password
         "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",  # with one worker, saves 2.7 GB
