@@ -62,6 +62,7 @@ class SpeechData(Data):
     clip_s: float = 2.0
     longer_than_s: float = 2.5
     test_utterances: int = 600
+    resampled_share: float = 0.3  # of training clips; without them, files at other rates mislead
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -77,6 +78,7 @@ class SpeechData(Data):
         require_between("data.clip_s", self.clip_s, *STRETCH_LIMITS_S)
         require_between("data.longer_than_s", self.longer_than_s, self.clip_s, 3600)
         require_between("data.test_utterances", self.test_utterances, 1, 1e9)
+        require_between("data.resampled_share", self.resampled_share, 0, 1)
 
     @property
     def snr_range(self) -> list[float]:

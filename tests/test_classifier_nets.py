@@ -31,6 +31,7 @@ def batch(speech):
 @pytest.mark.parametrize(("scaled", "divisor"), [(False, 1), (True, 4)])
 def test_attention_is_the_papers_formula(scaled, divisor):
     attention, signal = SelfAttention(16, scaled), 3 * torch.randn(16, 11)  # channels x time
+    attention.ghk.reset_parameters()  # it starts as the identity
     g, h, k = F.conv1d(signal, attention.ghk.weight[..., None], attention.ghk.bias).chunk(3)
     weights = (g.T @ h / divisor).exp()
     weights = weights / weights.sum(dim=0)  # over the key's time

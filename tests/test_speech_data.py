@@ -124,7 +124,6 @@ def test_clips_differ_by_epoch_and_worker_but_repeat_under_one_seed(tmp_path):
     clips, labels = two_epochs(seed=0, workers=2)
     assert clips.shape == (20, 32000)
     assert labels.bincount().tolist() == [4] * 5
-    assert torch.equal(clips * 32768, (clips * 32768).round())
     assert torch.equal(two_epochs(seed=0, workers=0)[0], clips)
     assert len(torch.cat([clips, two_epochs(seed=1, workers=0)[0]]).unique(dim=0)) == 40
 
@@ -133,7 +132,7 @@ def test_the_distortion_itself_is_fresh_and_takes_its_snr_from_the_range(tmp_pat
     tone = 0.1 * np.sin(np.arange(41600) * np.pi / 4)  # any crop has all its power in one bin
     for speaker in range(3):
         write(tmp_path, f"{speaker}/tone.wav", audio=tone)
-    data = SpeechData(str(tmp_path), mixing="residual", snr_db=[5, 30])
+    data = SpeechData(str(tmp_path), mixing="residual", snr_db=[5, 30], resampled_share=0)
     clips = SpeechDataModule(data, seed=0).clips["train"]
     spectra = np.fft.rfft([clips[5 * epoch + 4][0].numpy() for epoch in range(30)])
     added = np.delete(spectra, 4000, axis=1)
@@ -141,3 +140,13 @@ def test_the_distortion_itself_is_fresh_and_takes_its_snr_from_the_range(tmp_pat
     assert 4.9 < snrs.min() < 10
     assert 25 < snrs.max() < 30.1
     assert np.abs(np.corrcoef(added.real) - np.eye(30)).max() < 0.1
+
+
+def test_only_training_clips_are_resampled_and_the_rest_are_16_bit(speech):
+    data = SpeechDataModule(SpeechData(str(speech), resampled_share=1), seed=0)
+    for split, clips in data.clips.items():
+        for number in (4, 9):  # white noise
+            clip = clips[number][0]
+            power = torch.fft.rfft(clip * torch.hann_window(32000)).abs().square()
+            assert (power[-20:].mean() < 1e-4 * power[12000:14000].mean()) == (split == "train")
+            assert torch.equal(clip * 32768, (clip * 32768).round()) == (split != "train")

@@ -1,8 +1,12 @@
 """The paper's five distortions, mixed into speech at a chosen SNR."""
 
 import numpy as np
+import soxr
 import tsaug
 from numpy.random import Generator
+from scipy.signal import resample, resample_poly
+
+from audioanom.audio.reading import Conformer
 
 AUGMENTERS = {
     "time_warp": tsaug.TimeWarp,
@@ -35,6 +39,18 @@ def distort(
     level = 10 ** (rng.uniform(*LEVELS_DBFS) / 20)
     divisor = max(_rms(mixed) / level, np.abs(mixed).max() / MAX_PEAK) or 1
     return np.rint(mixed * (32768 / divisor)).astype(np.int16)
+
+
+def as_read_from_another_rate(audio: np.ndarray, rate: int, rng: Generator) -> np.ndarray:
+    """The audio as our reader gives it from a 16-bit file at a higher rate: its top band gone."""
+    factor = int(rng.choice([2, 3]))
+    upsamplers = (
+        lambda: soxr.resample(audio, rate, factor * rate),  # a steep filter,
+        lambda: resample_poly(audio, factor, 1),  # a gentle one,
+        lambda: resample(audio, factor * len(audio)),  # and none, as if recorded at that rate
+    )
+    stored = np.rint(upsamplers[rng.integers(len(upsamplers))]() * 32768) / 32768
+    return Conformer(factor * rate, rate)(stored, last=True)
 
 
 def _rms(audio: np.ndarray) -> float:

@@ -11,7 +11,7 @@ import torch
 from torch.utils.data import Dataset
 from tqdm import tqdm
 
-from audioanom.audio.distortions import LABELS, distort
+from audioanom.audio.distortions import LABELS, as_read_from_another_rate, distort
 from audioanom.audio.reading import is_silent
 from audioanom.config import SpeechData
 from audioanom.data.cache import CachedAudio, cached
@@ -85,6 +85,7 @@ class DistortedClips(Dataset[tuple[torch.Tensor, int]]):
     def __init__(self, speech: Sequence[Speech], data: SpeechData, seed: int, split: str) -> None:
         self.speech, self.data = speech, data
         self._seed = [seed, *split.encode()]
+        self._resampled_share = data.resampled_share if split == "train" else 0
 
     def __len__(self) -> int:
         return len(self.speech) * len(LABELS)
@@ -100,4 +101,7 @@ class DistortedClips(Dataset[tuple[torch.Tensor, int]]):
         pcm = distort(
             clean, LABELS[label], rng.uniform(lowest_db, highest_db), self.data.mixing, rng
         )
-        return torch.from_numpy(pcm * np.float32(1 / 32768)), label
+        clip = pcm * np.float32(1 / 32768)
+        if rng.random() < self._resampled_share:
+            clip = as_read_from_another_rate(clip, SPEECH_RATE, rng)
+        return torch.from_numpy(clip), label

@@ -18,6 +18,9 @@ class CausalConv(nn.Module):
         super().__init__()
         self.lags = causal_lags(kernel_size, dilation)
         self.conv = nn.Linear(kernel_size * channels, channels)
+        # torch's default shrinks the signal at every layer, and faint distortions with it.
+        nn.init.kaiming_normal_(self.conv.weight)
+        nn.init.zeros_(self.conv.bias)
 
     def forward(self, signal: Tensor) -> Tensor:
         taps = CausalTaps.apply(signal.flatten(0, 1), signal.shape[1], self.lags)
@@ -30,6 +33,8 @@ class SelfAttention(nn.Module):
     def __init__(self, channels: int, scaled: bool) -> None:
         super().__init__()
         self.ghk = nn.Linear(channels, 3 * channels)
+        nn.init.zeros_(self.ghk.weight[2 * channels :])  # K = 0, so it starts as the identity
+        nn.init.zeros_(self.ghk.bias)
         self.scale = channels**-0.5 if scaled else 1.0
 
     def forward(self, signal: Tensor) -> Tensor:

@@ -4,6 +4,7 @@ data:
   root: null
   snr_db: 25 # the paper has a model for each of 5, 10, 15, 20, 25 and 30
   mixing: overlay
+  resampled_share: 0
   batch_size: 32
 model:
   name: tcn
