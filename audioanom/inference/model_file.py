@@ -8,7 +8,8 @@ from typing import Any
 import safetensors.torch
 import torch
 from safetensors import SafetensorError, safe_open
-from torch import Tensor
+from torch import Tensor, nn
+from torch.nn.modules.module import register_module_parameter_registration_hook
 
 from audioanom.errors import AudioanomError, first_line
 from audioanom.files import replacing
@@ -92,11 +93,19 @@ def _classifier(
 
 def _network(sizes: Sizes, tensors: dict[str, Tensor], **extra: int) -> Any:
     weights = {name.removeprefix("network."): tensor for name, tensor in tensors.items()}
-    with torch.device("meta"):  # so that a small file cannot make us allocate a huge network
-        expected = build_network(sizes, **extra).state_dict()
-    if {k: v.shape for k, v in expected.items()} != {k: v.shape for k, v in weights.items()}:
-        raise ValueError("its weights do not fit its network")
-    with torch.random.fork_rng(devices=[]):  # loading must not move the caller's random numbers
-        network = build_network(sizes, **extra)
-    network.load_state_dict(weights)
+    unclaimed = sum(tensor.numel() for tensor in weights.values())
+
+    def claim(module: nn.Module, name: str, parameter: nn.Parameter) -> None:
+        """Stops a small file from making us build a huge network."""
+        nonlocal unclaimed
+        if (unclaimed := unclaimed - parameter.numel()) < 0:
+            raise RuntimeError("too few weights")
+
+    try:
+        # Loading must not move the caller's random numbers.
+        with register_module_parameter_registration_hook(claim), torch.random.fork_rng(devices=[]):
+            network = build_network(sizes, **extra)
+        network.load_state_dict(weights)
+    except RuntimeError as error:
+        raise ValueError("its weights do not fit its network") from error
     return network

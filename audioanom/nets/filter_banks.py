@@ -19,8 +19,7 @@ class FilterBanks(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        with torch.device("cpu"):  # torchaudio inspects the filters, which a meta tensor forbids
-            self.mel = MelSpectrogram(SPEECH_RATE, 512, hop_length=256, n_mels=BANDS, center=False)
+        self.mel = MelSpectrogram(SPEECH_RATE, 512, hop_length=256, n_mels=BANDS, center=False)
         self.standardise = nn.BatchNorm1d(BANDS, affine=False)
 
     def forward(self, audio: Tensor) -> Tensor:

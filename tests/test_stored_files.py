@@ -1,0 +1,93 @@
+"""The fixtures were written by the release that defined their format. Never regenerate them."""
+
+import json
+import os
+import shutil
+
+import numpy as np
+import pytest
+import soundfile
+import torch
+from conftest import FIXTURES
+from safetensors import safe_open
+from safetensors.torch import load_file, save_file
+
+import audioanom
+from audioanom import AudioanomError
+from audioanom.cli import main
+from audioanom.inference.detector import Detector
+from audioanom.training.checkpoints import read_checkpoint
+
+FORMAT_1 = FIXTURES / "format_1"
+SCORES = json.loads((FORMAT_1 / "scores.json").read_text())
+MODEL = FORMAT_1 / "wavenet" / "model.safetensors"
+
+
+def probe_scores(folder):
+    model = audioanom.load(folder, "cpu")
+    audio, _ = soundfile.read(FORMAT_1 / "probe.flac", dtype="float32")
+    if isinstance(model, Detector):  # taken as at the model's rate, so no resampler plays a part
+        errors = model.prediction.error(audio, slice(4000, None, 4000))
+        return [*model.score(audio, model.sample_rate).score[::4], *errors]
+    return model.probabilities(torch.from_numpy(audio)[None])[0]
+
+
+@pytest.mark.parametrize("name", SCORES)
+def test_format_1_models_give_their_scores(name):
+    np.testing.assert_allclose(probe_scores(FORMAT_1 / name), SCORES[name], rtol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["wavenet", "tcan"])
+def test_format_1_checkpoints_resume_to_those_models(name, tmp_path):
+    for file in ("last.ckpt", "config.yaml"):
+        shutil.copy(FORMAT_1 / name / file, tmp_path)
+    config = str(tmp_path / "config.yaml")
+    assert main(["fit", "--config", config, "--resume", f"output_dir={tmp_path}"]) == 0
+    resumed, stored = (load_file(at / "model.safetensors") for at in (tmp_path, FORMAT_1 / name))
+    weights = [key for key in stored if key.startswith("network.")]
+    assert [resumed[key].tolist() for key in weights] == [stored[key].tolist() for key in weights]
+
+
+def altered(path, tensors=None, **changes):
+    with safe_open(MODEL, "pt") as file:
+        metadata = json.loads(file.metadata()["audioanom"]) | changes
+    save_file(load_file(MODEL) | (tensors or {}), path, {"audioanom": json.dumps(metadata)})
+
+
+HUGE = {"name": "wavenet", "stacks": 16, "layers_per_stack": 14, "residual_channels": 2048}
+
+
+@pytest.mark.parametrize(
+    ("write", "cause"),
+    [
+        (lambda path: None, "no such model file"),
+        (lambda path: path.write_bytes(MODEL.read_bytes()[:-10]), "damaged"),
+        (lambda path: save_file({"w": torch.ones(1)}, path), "not an audioanom model"),
+        (lambda path: altered(path, format_version=2), "version 2.*upgrade"),
+        (lambda path: altered(path, network=HUGE), "weights do not fit"),
+        (lambda path: altered(path, sample_rate="fast"), "damaged"),
+        (lambda path: altered(path, {"calibration.mean": torch.ones(3)}), "calibration"),
+        (lambda path: altered(path, {"network.input.bias": torch.ones(4) / 0}), "not finite"),
+    ],
+)
+def test_a_bad_model_file_gets_one_clear_error(write, cause, tmp_path):
+    write(tmp_path / "model.safetensors")
+    with pytest.raises(AudioanomError, match=f"model.safetensors.*{cause}"):
+        audioanom.load(tmp_path)
+
+
+def test_a_checkpoint_cannot_run_code(tmp_path):
+    class MakesAFolder:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "ran"),)
+
+    torch.save({"audioanom": MakesAFolder()}, tmp_path / "last.ckpt")
+    with pytest.raises(AudioanomError, match="damaged"):
+        read_checkpoint(tmp_path / "last.ckpt")
+    assert not (tmp_path / "ran").exists()
+
+
+def test_loading_leaves_the_random_numbers_alone():
+    before = torch.get_rng_state()
+    audioanom.load(MODEL)
+    assert torch.equal(torch.get_rng_state(), before)
