@@ -1,10 +1,10 @@
 """Learn normal sound, find what is unusual, and name distortions."""
 
 import os
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from audioanom.errors import AudioanomError
+from audioanom.files import typed_path
 
 if TYPE_CHECKING:
     from audioanom.inference.classifier import Classifier
@@ -17,4 +17,4 @@ def load(model: str | os.PathLike[str], device: str | None = None) -> "Detector 
     """Open a run folder or a model file. `device` defaults to a GPU when there is one."""
     from audioanom.inference.model_file import load_model  # torch is slow to import
 
-    return load_model(Path(model).expanduser(), device)
+    return load_model(typed_path(model), device)

@@ -3,9 +3,9 @@
 import argparse
 import sys
 from collections.abc import Sequence
-from pathlib import Path
 
 from audioanom.errors import AudioanomError
+from audioanom.files import typed_path
 
 
 def _fit(args: argparse.Namespace) -> None:
@@ -24,13 +24,13 @@ def _evaluate(args: argparse.Namespace) -> None:
     from audioanom.run_folder import metrics_json
     from audioanom.training.evaluation import evaluate
 
-    print(metrics_json(evaluate(args.model.expanduser(), args.overrides)))
+    print(metrics_json(evaluate(args.model, args.overrides)))
 
 
 def _classify(args: argparse.Namespace) -> None:
     from audioanom.inference.classify_files import classify_files
 
-    classify_files(args.model.expanduser(), args.paths)
+    classify_files(args.model, args.paths)
 
 
 def _ui(args: argparse.Namespace) -> None:
@@ -54,15 +54,21 @@ def _parser() -> argparse.ArgumentParser:
     fit.set_defaults(run=_fit)
 
     evaluate = commands.add_parser("evaluate", help="test a trained model on labelled data")
-    evaluate.add_argument("model", type=Path, metavar="MODEL", help="a run folder or model file")
+    evaluate.add_argument(
+        "model", type=typed_path, metavar="MODEL", help="a run folder or model file"
+    )
     evaluate.add_argument(
         "overrides", nargs="*", metavar="key=value", help="data.root, data.scene, output_dir, ..."
     )
     evaluate.set_defaults(run=_evaluate)
 
     classify = commands.add_parser("classify", help="name the distortion in recordings of speech")
-    classify.add_argument("--model", type=Path, required=True, help="a run folder or model file")
-    classify.add_argument("paths", nargs="+", type=Path, metavar="PATH", help="files and folders")
+    classify.add_argument(
+        "--model", type=typed_path, required=True, help="a run folder or model file"
+    )
+    classify.add_argument(
+        "paths", nargs="+", type=typed_path, metavar="PATH", help="files and folders"
+    )
     classify.set_defaults(run=_classify)
 
     ui = commands.add_parser("ui", help="browse runs in MLflow's UI")

@@ -8,6 +8,7 @@ from omegaconf import OmegaConf
 from platformdirs import user_cache_path
 
 from audioanom.errors import AudioanomError, require_between, unknown
+from audioanom.files import typed_path
 from audioanom.inference.settings import RATE_LIMITS, STRETCH_LIMITS_S, Scoring
 from audioanom.nets import Sizes
 
@@ -18,7 +19,7 @@ MIXINGS = ("overlay", "residual")
 def _absolute(key: str, folder: str | None) -> str | None:
     if folder == "":  # an unset shell variable must not turn into the default
         raise AudioanomError(f"{key} is empty; give a folder, or leave the key out")
-    return folder and str(Path(folder).expanduser().absolute())
+    return folder and str(typed_path(folder).absolute())
 
 
 @dataclass
@@ -66,13 +67,14 @@ class SpeechData(Data):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        bounds = self.snr_range
-        if len(bounds) != 2 or any(type(bound) not in (int, float) for bound in bounds):
+        try:
+            lowest_db, highest_db = self.snr_range
+        except (TypeError, ValueError) as error:
             raise AudioanomError(
                 f"data.snr_db must be a number, or a range such as [5,30], not '{self.snr_db}'"
-            )
-        require_between("data.snr_db", bounds[0], -60, 100)
-        require_between("the end of data.snr_db", bounds[1], bounds[0], 100)
+            ) from error
+        require_between("data.snr_db", lowest_db, -60, 100)
+        require_between("the end of data.snr_db", highest_db, lowest_db, 100)
         if self.mixing not in MIXINGS:
             raise unknown("data.mixing", self.mixing, MIXINGS)
         require_between("data.clip_s", self.clip_s, *STRETCH_LIMITS_S)
@@ -82,7 +84,8 @@ class SpeechData(Data):
 
     @property
     def snr_range(self) -> list[float]:
-        return self.snr_db if isinstance(self.snr_db, list) else [self.snr_db] * 2
+        bounds = self.snr_db if isinstance(self.snr_db, list) else [self.snr_db] * 2
+        return [float(bound) for bound in bounds]
 
 
 @dataclass

@@ -14,6 +14,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from audioanom.config import ClassifierConfig, Config, Data, DetectorConfig, EvaluationConfig
 from audioanom.errors import AudioanomError, first_line, unknown
+from audioanom.files import typed_path
 from audioanom.nets import ClassifierSizes, make_sizes
 from audioanom.run_folder import CONFIG_FILE
 
@@ -32,7 +33,7 @@ def packaged_configs() -> dict[str, Path]:
 
 
 def find_config(name: str) -> Path:
-    if (path := Path(name).expanduser()).is_file():
+    if (path := typed_path(name)).is_file():
         return path
     packaged = packaged_configs()
     if (short := name.removeprefix("configs/").removesuffix(".yaml")) not in packaged:
@@ -92,8 +93,10 @@ def _read(path: Path) -> DictConfig:
         if not isinstance(as_typed, dict):
             raise AudioanomError(f"{path} is not a config: it must hold 'key: value' lines")
         config = cast(DictConfig, OmegaConf.create(text))
-    except (yaml.YAMLError, UnicodeError) as error:
-        raise AudioanomError(f"{path} is not UTF-8 YAML: {' '.join(str(error).split())}") from error
+    except UnicodeError as error:
+        raise AudioanomError(f"{path} is not UTF-8 text; save it as that") from error
+    except yaml.YAMLError as error:
+        raise AudioanomError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from error
     for key in TEXT_KEYS:
         typed = reduce(_child, key.split("."), cast(object, as_typed))
         if (

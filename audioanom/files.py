@@ -31,3 +31,7 @@ def files_below(root: Path) -> Iterator[Path]:
         visited.add(resolved)
         subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
         yield from (Path(folder, name) for name in sorted(names) if not name.startswith("."))
+
+
+def typed_path(text: str | os.PathLike[str]) -> Path:
+    return Path(os.path.expanduser(text))  # noqa: PTH111  # Path's own raises on a name like ~old

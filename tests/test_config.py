@@ -78,7 +78,9 @@ def test_an_unknown_config_lists_the_packaged_ones(fails):
     assert "paper/wavenet" in fails("fit", "--config", "wavenet_bech")
 
 
-@pytest.mark.parametrize("name", ["010", "2024_01_02", "no", "1e3", "run #1", "a=b", "café"])
+@pytest.mark.parametrize(
+    "name", ["010", "2024_01_02", "no", "1e3", "run #1", "a=b", "~old", "café"]
+)
 def test_folder_names_stay_as_typed(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path(name).mkdir()

@@ -99,6 +99,11 @@ def test_no_training_or_validation_window_touches_an_event(dcase, rate, length):
         assert len(np.unique(windows, axis=0)) == len(windows)
 
 
+def test_too_little_normal_audio_is_refused_before_training(tmp_path):
+    with pytest.raises(AudioanomError, match=r"too little normal audio: 1\.9 s in devtrain"):
+        SceneDataModule(SceneData(str(write_dcase(tmp_path, seconds=3))), 8000, seed=0)
+
+
 def test_windows_are_the_file_cut_in_order(dcase):
     data = SceneDataModule(SceneData(str(dcase)), 44100, seed=0)
     audio, _ = soundfile.read(data.recordings["devtrain"][0].mixture.path, dtype="float32")

@@ -134,6 +134,11 @@ def test_broken_weights_are_not_saved(corpus, tmp_path, monkeypatch, fails):
     assert not list(tmp_path.iterdir())  # so the same output_dir can be tried again
 
 
+def test_trainer_keys_that_do_not_suit_the_data_get_one_line(corpus, tmp_path, fails):
+    arguments = fit_arguments(corpus, tmp_path, "trainer.val_check_interval=999")
+    assert "val_check_interval" in fails(*arguments)
+
+
 def test_an_interrupted_save_keeps_the_previous_checkpoint(tmp_path):
     WholeFileIO().save_checkpoint({"step": 1}, tmp_path / "last.ckpt")
     with pytest.raises(TypeError):

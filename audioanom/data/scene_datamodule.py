@@ -3,13 +3,15 @@
 import torch
 from torch.utils.data import DataLoader, DistributedSampler, Subset
 
+from audioanom.audio.windows import WINDOW_S
 from audioanom.config import SceneData
 from audioanom.data.datamodule import DataModule
 from audioanom.data.dcase import SUBSETS, TRAIN, VALIDATION
 from audioanom.data.scene import NormalWindows, load_scene
 from audioanom.errors import AudioanomError
 
-MIN_TRAINING_WINDOWS = 32
+MIN_STRETCH_S = 0.5  # a shorter one has no background to speak of
+MIN_NORMAL_S = 4
 
 
 class SceneDataModule(DataModule):
@@ -20,10 +22,16 @@ class SceneDataModule(DataModule):
         self.recordings = load_scene(data, SUBSETS, sample_rate)
         self.train_windows = NormalWindows(self.recordings[TRAIN])
         self.val_windows = NormalWindows(self.recordings[VALIDATION])
-        if len(self.train_windows) < MIN_TRAINING_WINDOWS or not self.val_windows:
+        self.calibration_runs = [
+            (recording, run)
+            for recording, run in self.train_windows.runs
+            if len(run) * WINDOW_S > MIN_STRETCH_S
+        ]
+        normal_s = sum(len(run) for _, run in self.calibration_runs) * WINDOW_S
+        if normal_s < MIN_NORMAL_S or not self.val_windows:
             raise AudioanomError(
-                f"scene '{data.scene}' has {len(self.train_windows)} normal windows in {TRAIN} and "
-                f"{len(self.val_windows)} in {VALIDATION}; it needs {MIN_TRAINING_WINDOWS} and 1"
+                f"scene '{data.scene}' has too little normal audio: {normal_s:.1f} s in {TRAIN}, "
+                f"which needs {MIN_NORMAL_S} s, and {len(self.val_windows)} windows in {VALIDATION}"
             )
 
     def train_dataloader(self) -> DataLoader:

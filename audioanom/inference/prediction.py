@@ -21,6 +21,7 @@ class Prediction:
         self.device = device
         self.bf16 = settings.bf16 and is_fast_at_bf16(device)
         self.chunk = CPU_CHUNK if device.type == "cpu" else GPU_CHUNK
+        self.chunk = max(self.chunk, 1024 * network.stride)  # or its deepest layers get few steps
 
     def error(self, audio: np.ndarray, wanted: slice) -> np.ndarray:
         """The waveform less the network's estimate of it."""

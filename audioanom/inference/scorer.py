@@ -11,14 +11,12 @@ from functools import partial
 import numpy as np
 
 from audioanom.audio.features import LogMel, less_running_median, mean_of_three, smoothed
-from audioanom.errors import AudioanomError
 from audioanom.inference.prediction import Prediction
 from audioanom.inference.settings import SMOOTHING_REACH, DetectorSettings
 from audioanom.inference.stages import Stage, run_through
 
 SHRINKAGE = 0.005  # of the mean variance, added to every band's
 VARIANCE_FLOOR = 1e-6
-MIN_CALIBRATION_S = 2.0
 
 
 @dataclass(frozen=True)
@@ -79,8 +77,6 @@ def calibrate(prediction: Prediction, stretches: Iterable[Iterable[np.ndarray]])
             count += len(features)
             total += features.sum(axis=0, dtype=np.float64)
             products += np.einsum("ta,tb->ab", features, features, dtype=np.float64)
-    if count * frame_length(settings) < MIN_CALIBRATION_S * settings.sample_rate:
-        raise AudioanomError(f"calibration needs at least {MIN_CALIBRATION_S:g} s of normal audio")
     mean = total / count
     covariance = products / count - np.outer(mean, mean)
     covariance += (SHRINKAGE * covariance.trace() / bands + VARIANCE_FLOOR) * np.eye(bands)

@@ -8,7 +8,6 @@ import torch
 from lightning import Callback
 from tqdm import tqdm
 
-from audioanom.audio.windows import WINDOW_S
 from audioanom.config import DetectorConfig
 from audioanom.data.dcase import TEST, VALIDATION
 from audioanom.data.scene_datamodule import SceneDataModule
@@ -21,8 +20,6 @@ from audioanom.inference.settings import DetectorSettings
 from audioanom.run_folder import MODEL_FILE, Metrics
 from audioanom.training.detector_testing import measure, run_test, score_recordings
 from audioanom.training.module import DetectorModule
-
-MIN_STRETCH_S = 0.5  # a shorter one has no background to speak of
 
 
 class DetectorTask:
@@ -58,6 +55,6 @@ class DetectorTask:
 
     def _calibrated(self, device: torch.device) -> Detector:
         prediction = Prediction(self.module.network, self.module.settings, device)
-        runs = tqdm(self.data.train_windows.runs, "Calibrating", leave=False)
-        stretches = (one.blocks(run) for one, run in runs if len(run) * WINDOW_S > MIN_STRETCH_S)
+        runs = tqdm(self.data.calibration_runs, "Calibrating", leave=False)
+        stretches = (recording.blocks(run) for recording, run in runs)
         return Detector(prediction, calibrate(prediction, stretches))

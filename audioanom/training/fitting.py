@@ -107,7 +107,7 @@ def _train(
         ) from error
     except SIGTERMException:  # Lightning would exit with 0
         raise SystemExit(128 + signal.SIGTERM) from None
-    except MisconfigurationException as error:
+    except (MisconfigurationException, ValueError) as error:  # keys that do not suit the data
         raise AudioanomError(f"trainer: {first_line(error)}") from error
 
 
