@@ -16,8 +16,8 @@ from audioanom.training.module import ClassifierModule
 
 
 def arguments(speech, folder, *overrides, config="diagnose_timit"):
-    quick = ["model.channels=16", "data.batch_size=7", "data.snr_db=5", "data.workers=0"]
-    trainer = ["trainer.max_epochs=12", "trainer.accelerator=cpu", "trainer.precision=32"]
+    quick = ["model.channels=16", "data.batch_size=4", "data.snr_db=5", "data.workers=0"]
+    trainer = ["trainer.max_epochs=25", "trainer.accelerator=cpu", "trainer.precision=32"]
     data = [f"data.root={speech}"] if speech else []
     return ["fit", "--config", config, *data, f"output_dir={folder}", *quick, *trainer, *overrides]
 
@@ -39,7 +39,7 @@ def test_mlflow_gets_curves_classes_confusions_and_examples(trained):
     run_id, metrics = tracked.info.run_id, trained.metrics
     assert metrics["test/accuracy"] > 0.6
     assert metrics["test/clips"] == 20  # two speakers, two utterances, five ways
-    assert len(client.get_metric_history(run_id, "train/accuracy")) == 12
+    assert len(client.get_metric_history(run_id, "train/accuracy")) == 25
     assert 0 < tracked.data.metrics["train/loader_share"] < 1
     assert {"confusion.png", "confusion.csv"} < {a.path for a in client.list_artifacts(run_id)}
     assert len(client.list_artifacts(run_id, "examples")) == 15
