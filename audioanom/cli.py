@@ -1,14 +1,17 @@
 """The command line. Commands import their work late, so that help and mistakes come quickly."""
 
-import argparse
+import os
 import sys
+import warnings
+from argparse import Namespace
 from collections.abc import Sequence
+from typing import Any
 
-from audioanom.errors import AudioanomError
-from audioanom.files import typed_path
+from audioanom.arguments import parse_arguments
+from audioanom.errors import AudioanomError, AudioanomWarning
 
 
-def _fit(args: argparse.Namespace) -> None:
+def _fit(args: Namespace) -> None:
     from audioanom.config_loading import find_config, load_config
 
     path = find_config(args.config)
@@ -20,72 +23,75 @@ def _fit(args: argparse.Namespace) -> None:
         print(summary)
 
 
-def _evaluate(args: argparse.Namespace) -> None:
+def _detect(args: Namespace) -> None:
+    from audioanom.commands.detect import detect, open_detector
+
+    detector = open_detector(args.model, args.scene, args.threshold, args.follow_drift)
+    detect(detector, args.model, args.paths, args.format, args.scores, args.report, args.channel)
+
+
+def _listen(args: Namespace) -> None:
+    from audioanom.commands.detect import open_detector
+    from audioanom.commands.listen import listen
+
+    detector = open_detector(args.model, args.scene, args.threshold, args.follow_drift)
+    listen(detector, args.rate, args.channels, args.channel, args.microphone)
+
+
+def _classify(args: Namespace) -> None:
+    from audioanom.commands.classify import classify
+
+    classify(args.model, args.paths, args.channel)
+
+
+def _evaluate(args: Namespace) -> None:
     from audioanom.run_folder import metrics_json
     from audioanom.training.evaluation import evaluate
 
     print(metrics_json(evaluate(args.model, args.overrides)))
 
 
-def _classify(args: argparse.Namespace) -> None:
-    from audioanom.inference.classify_files import classify_files
+def _sweep(args: Namespace) -> None:
+    from audioanom.config_loading import find_config
+    from audioanom.training.sweeps.grid import load_sweep
 
-    classify_files(args.model, args.paths)
+    sweep = load_sweep(find_config(args.config), args.overrides)
+
+    from audioanom.training.sweeps.sweeping import run_sweep
+
+    run_sweep(sweep, args.jobs)
 
 
-def _ui(args: argparse.Namespace) -> None:
+def _download(args: Namespace) -> None:
+    from audioanom.data.download import download
+
+    download(args.name, args.folder, args.only, args.mirror)
+
+
+def _export(args: Namespace) -> None:
+    from audioanom.commands.batch import require_writable
+    from audioanom.inference.export import export_onnx
+    from audioanom.inference.model_file import load_model, model_path
+
+    require_writable([args.file], [model_path(args.model)])
+    export_onnx(load_model(args.model, "cpu", args.scene), args.file)
+
+
+def _ui(args: Namespace) -> None:
     from audioanom.training.store import serve_ui
 
-    serve_ui(args.port)
-
-
-def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        prog="audioanom", description="Find unusual sounds, and name distortions in speech."
-    )
-    commands = parser.add_subparsers(required=True, metavar="COMMAND")
-
-    fit = commands.add_parser("fit", help="train and test a detector or a classifier")
-    fit.add_argument(
-        "--config", required=True, help="a YAML file, or a packaged config such as wavenet_beach"
-    )
-    fit.add_argument("--resume", action="store_true", help="continue the run in output_dir")
-    fit.add_argument("overrides", nargs="*", metavar="key=value", help="such as data.root=DIR")
-    fit.set_defaults(run=_fit)
-
-    evaluate = commands.add_parser("evaluate", help="test a trained model on labelled data")
-    evaluate.add_argument(
-        "model", type=typed_path, metavar="MODEL", help="a run folder or model file"
-    )
-    evaluate.add_argument(
-        "overrides", nargs="*", metavar="key=value", help="data.root, data.scene, output_dir, ..."
-    )
-    evaluate.set_defaults(run=_evaluate)
-
-    classify = commands.add_parser("classify", help="name the distortion in recordings of speech")
-    classify.add_argument(
-        "--model", type=typed_path, required=True, help="a run folder or model file"
-    )
-    classify.add_argument(
-        "paths", nargs="+", type=typed_path, metavar="PATH", help="files and folders"
-    )
-    classify.set_defaults(run=_classify)
-
-    ui = commands.add_parser("ui", help="browse runs in MLflow's UI")
-    ui.add_argument("--port", type=int, default=5000, help="on 127.0.0.1 (default: 5000)")
-    ui.set_defaults(run=_ui)
-    return parser
+    serve_ui(args.host, args.port, args.create)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = _parser()
-    args, extra = parser.parse_known_args(argv)
-    if extra:  # argparse stops collecting overrides at the first option that follows one
-        if "overrides" not in args or any(word.startswith("-") for word in extra):
-            parser.error(f"unrecognized arguments: {' '.join(extra)}")
-        args.overrides += extra
+    args = parse_arguments(argv)
     try:
-        args.run(args)
+        with warnings.catch_warnings(action="always", category=AudioanomWarning):
+            warnings.showwarning = _show_warning
+            globals()[f"_{args.command}"](args)
+    except BrokenPipeError:  # as under `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
     except (AudioanomError, OSError) as error:
         print(f"audioanom: error: {error}", file=sys.stderr)
         return 1
@@ -93,3 +99,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         print("audioanom: interrupted", file=sys.stderr)
         return 130
     return 0
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    print(f"audioanom: warning: {message}", file=sys.stderr)

@@ -14,6 +14,15 @@ from audioanom.nets import Sizes
 
 SCHEDULES = ("constant", "cosine", "exponential")
 MIXINGS = ("overlay", "residual")
+HARMLESS_KEYS = {"data.workers", "data.cache_dir", "trainer.enable_progress_bar"}  # to a result
+
+
+def flattened(tree: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for key, value in tree.items():
+        is_section = isinstance(value, dict)
+        flat |= flattened(value, f"{prefix}{key}.") if is_section else {prefix + key: value}
+    return flat
 
 
 def _absolute(key: str, folder: str | None) -> str | None:
@@ -22,20 +31,23 @@ def _absolute(key: str, folder: str | None) -> str | None:
     return folder and str(typed_path(folder).absolute())
 
 
+def _require_exists(key: str, path: str | None) -> None:
+    if path and not Path(path).exists():
+        raise AudioanomError(f"{key} {path} is not a folder or a file; give the one with the audio")
+
+
 @dataclass
 class Data:
     root: str | None = None  # None is built-in synthetic audio
     cache_dir: str | None = None
     batch_size: int = 8
     workers: int = 0
+    channel: int | None = None  # counted from 1; None mixes them all
 
     def __post_init__(self) -> None:
         self.root = _absolute("data.root", self.root)
         self.cache_dir = _absolute("data.cache_dir", self.cache_dir)
-        if self.root and not Path(self.root).is_dir():
-            raise AudioanomError(
-                f"data.root {self.root} is not a folder; give the one that holds the corpus"
-            )
+        _require_exists("data.root", self.root)
         require_between("data.batch_size", self.batch_size, 1, 65536)
         require_between("data.workers", self.workers, 0, 256)
 
@@ -51,7 +63,17 @@ class Data:
 
 @dataclass
 class SceneData(Data):
-    scene: str = "beach"
+    scene: str | None = "beach"  # or "all"; None is a folder of one place's recordings
+    test_root: str | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.test_root = _absolute("data.test_root", self.test_root)
+        _require_exists("data.test_root", self.test_root)
+
+    @property
+    def subject(self) -> str:
+        return self.scene or Path(self.name).name
 
 
 @dataclass
@@ -134,6 +156,16 @@ class Config(EvaluationConfig):
         """What reruns this fit, into a new folder."""
         return {key: value for key, value in asdict(self).items() if key != "output_dir"}
 
+    def difference_from(self, earlier: dict[str, Any]) -> str | None:
+        """The first key that would make this another run than the one `earlier` was stored for."""
+        before, now = flattened(earlier), flattened(self.stored())
+        # Keys that a later release adds are in no earlier run.
+        keys = before.keys() | {key for key in now if key.startswith("trainer.")}
+        for key in sorted(keys - HARMLESS_KEYS):
+            if before.get(key) != now.get(key):
+                return f"{key}={now.get(key)}: the run has {before.get(key)}"
+        return None
+
     def to_yaml(self) -> str:
         return OmegaConf.to_yaml(self.stored())
 
@@ -143,6 +175,10 @@ class DetectorConfig(Config):
     data: SceneData = field(default_factory=SceneData)
     audio: Audio = field(default_factory=Audio)
     scoring: Scoring = field(default_factory=Scoring)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.scoring.require_suits(self.model)
 
 
 @dataclass(kw_only=True)

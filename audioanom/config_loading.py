@@ -12,14 +12,26 @@ import yaml
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from audioanom.config import ClassifierConfig, Config, Data, DetectorConfig, EvaluationConfig
+from audioanom.config import (
+    ClassifierConfig,
+    Config,
+    Data,
+    DetectorConfig,
+    EvaluationConfig,
+    SceneData,
+)
 from audioanom.errors import AudioanomError, first_line, unknown
 from audioanom.files import typed_path
-from audioanom.nets import ClassifierSizes, make_sizes
+from audioanom.inference.settings import Scoring
+from audioanom.nets import DetectorSizes, make_sizes
 from audioanom.run_folder import CONFIG_FILE
 
 # YAML reads 010, 2024_01_02 and no as numbers and booleans, but they are ordinary folder names.
-TEXT_KEYS = ("output_dir", "data.root", "data.scene", "data.cache_dir")
+TEXT_KEYS = ("output_dir", "data.root", "data.test_root", "data.scene", "data.cache_dir")
+RECIPE_KEYS = (
+    *("model", "optimizer", "trainer", "audio.target_rms", "data.batch_size", "scoring.method"),
+    *("scoring.frame_s", "scoring.bands", "scoring.smoothing_s", "scoring.background_before_s"),
+)
 RESOLVER = re.compile(r"\$\{[^}]*:")
 
 Schema = TypeVar("Schema", bound=EvaluationConfig)
@@ -45,22 +57,46 @@ def find_config(name: str) -> Path:
 
 def load_config(path: Path, overrides: Sequence[str] = ()) -> Config:
     with _one_line_errors():
-        base, changes = _read(path), _parse_overrides(overrides)
+        base, changes = read_config(path), _parse_overrides(overrides)
+        if "grid" in base:
+            raise AudioanomError(f"{path} is a sweep; run it with audioanom sweep")
         base_name = OmegaConf.select(base, "model.name", default="wavenet")
         name = OmegaConf.select(changes, "model.name", default=base_name)
+        sizes, layers = make_sizes(name), [base, changes]
         if name != base_name:
             base.pop("model", None)  # its sizes are another network's
-        sizes = make_sizes(name)
-        schema = ClassifierConfig if isinstance(sizes, ClassifierSizes) else DetectorConfig
-        return _validated(schema(model=sizes), base, changes)
+        if not isinstance(sizes, DetectorSizes):
+            return _validated(ClassifierConfig(model=sizes), *layers)
+        is_other_kind = getattr(make_sizes(base_name), "method", sizes.method) != sizes.method
+        if is_other_kind:
+            layers[0] = _parts(base)[1]
+        if is_other_kind or name in packaged_configs():
+            own = packaged_configs().get(name) or packaged_configs()[f"{name}_beach"]
+            layers.insert(0, _parts(read_config(own))[0])
+        return _validated(DetectorConfig(model=sizes, scoring=Scoring(sizes.method)), *layers)
+
+
+def _parts(config: DictConfig) -> tuple[DictConfig, DictConfig]:
+    """How a detector is trained and scored, and the rest: its data, and what is asked of it."""
+    recipe, rest = OmegaConf.create(), config.copy()
+    for key in RECIPE_KEYS:
+        section, _, name = key.rpartition(".")
+        if isinstance(parent := OmegaConf.select(rest, section), DictConfig) and name in parent:
+            OmegaConf.update(recipe, key, parent.pop(name))
+    return recipe, rest
 
 
 def load_evaluation_config(model: Path, data: Data, overrides: Sequence[str]) -> EvaluationConfig:
     """`data` holds the defaults, and a run folder's own data and seed replace them."""
     with _one_line_errors():
-        stored = _read(model / CONFIG_FILE) if (model / CONFIG_FILE).is_file() else {}
+        stored = read_config(model / CONFIG_FILE) if (model / CONFIG_FILE).is_file() else {}
         base = OmegaConf.create({key: stored[key] for key in ("data", "seed") if key in stored})
-        return _validated(EvaluationConfig(data), base, _parse_overrides(overrides))
+        changes = _parse_overrides(overrides)
+        root = isinstance(data, SceneData) and OmegaConf.select(changes, "data.root")
+        # No part of audio that the model never trained on need be kept from the test.
+        if root and str(typed_path(root).absolute()) != OmegaConf.select(base, "data.root"):
+            OmegaConf.update(base, "data.test_root", root)
+        return _validated(EvaluationConfig(data), base, changes)
 
 
 def _validated(defaults: Schema, *layers: DictConfig) -> Schema:
@@ -86,7 +122,7 @@ def _check_keys(given: object, defaults: Any, prefix: str = "") -> None:
             _check_keys(value, section, f"{prefix}{key}.")
 
 
-def _read(path: Path) -> DictConfig:
+def read_config(path: Path) -> DictConfig:
     try:
         text = path.read_text(encoding="utf-8-sig")
         as_typed = yaml.load(text, yaml.BaseLoader)

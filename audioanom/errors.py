@@ -1,10 +1,22 @@
-"""The error that commands print as one line, with no traceback."""
+"""The error that commands print as one line, with no traceback, and its warning."""
 
+import re
+import warnings
 from collections.abc import Iterable
+
+SECRETS = re.compile(r"(?<=://)\S*@|(?<=\w)\?\S*=\S*")  # user and password; a query
 
 
 class AudioanomError(Exception):
     """A problem that the user can mend; the message names its cause."""
+
+
+class AudioanomWarning(UserWarning):
+    """The work went on, but the user should know."""
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, AudioanomWarning, stacklevel=2)
 
 
 def unknown(what: str, given: object, choices: Iterable[str]) -> AudioanomError:
@@ -18,3 +30,7 @@ def require_between(key: str, value: float, low: float, high: float) -> None:
 
 def first_line(error: BaseException) -> str:
     return str(error).strip().partition("\n")[0] or type(error).__name__
+
+
+def without_secrets(text: str) -> str:
+    return SECRETS.sub("", text)

@@ -1,6 +1,7 @@
 """Finding files, and writing them so that a reader or a crash never sees half of one."""
 
 import os
+import re
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,6 +17,8 @@ def replacing(path: Path) -> Iterator[Path]:
     partial = path.with_name(f".{path.name}.{uuid.uuid4().hex}.partial")
     try:
         yield partial
+        with partial.open("rb+") as file:
+            os.fsync(file.fileno())  # or a power cut could leave the new name on no data
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
@@ -35,3 +38,9 @@ def files_below(root: Path) -> Iterator[Path]:
 
 def typed_path(text: str | os.PathLike[str]) -> Path:
     return Path(os.path.expanduser(text))  # noqa: PTH111  # Path's own raises on a name like ~old
+
+
+def as_text_cell(value: object) -> object:
+    """So that a spreadsheet does not run it as a formula."""
+    is_formula = isinstance(value, str) and re.match(r"[=+@\t\r]|-(?![\d.]+$)", value)
+    return f"'{value}" if is_formula else value

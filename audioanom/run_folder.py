@@ -18,6 +18,7 @@ ROC_PLOT, PR_PLOT, TIMELINES_PLOT = PLOTS = ("roc.png", "pr.png", "timelines.png
 CONFUSION_PLOT, CONFUSION_TABLE = "confusion.png", "confusion.csv"
 EXAMPLES_FOLDER = "examples"
 RESULTS = (MODEL_FILE, *PLOTS, CONFUSION_PLOT, CONFUSION_TABLE, EXAMPLES_FOLDER, METRICS_FILE)
+RUN_FILES = (CONFIG_FILE, CHECKPOINT_FILE, *RESULTS)
 
 Metrics = dict[str, float | str | None]
 
@@ -46,9 +47,17 @@ def require_unused(folder: Path) -> None:
 
 
 @contextmanager
-def claimed(output_dir: str | None, config_name: str, config_text: str) -> Iterator[Path]:
-    """A new run's folder, given up again if the run fails with nothing to keep."""
-    folder = _claim(output_dir, config_name, config_text)
+def claimed(
+    output_dir: str | None, config_name: str, config_text: str, resume: bool
+) -> Iterator[Path]:
+    """A run's folder, given up again if the run fails with nothing to keep."""
+    if resume and (folder := Path(str(output_dir))).joinpath(CONFIG_FILE).exists():
+        for killed_midway in folder.glob(".*.partial"):
+            killed_midway.unlink()
+        if not (folder / CONFIG_FILE).stat().st_size:
+            (folder / CONFIG_FILE).write_text(config_text, encoding="utf-8")
+    else:
+        folder = _claim(output_dir, config_name, config_text)
     try:
         yield folder
     except BaseException:

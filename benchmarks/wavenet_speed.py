@@ -12,11 +12,11 @@ from collections.abc import Callable
 
 import torch
 import wavenet_vocoder
+from audioanom.inference.prediction import Prediction
 from torch.nn import functional as F
 
 from audioanom.audio import mulaw
 from audioanom.inference.hardware import default_device, is_fast_at_bf16
-from audioanom.inference.prediction import Prediction
 from audioanom.inference.settings import DetectorSettings, Scoring
 from audioanom.nets import WaveNetSizes, build_network
 

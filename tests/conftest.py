@@ -1,10 +1,13 @@
+import functools
 import json
 import os
+import socket
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pytest
+import soundfile
 import torch
 from safetensors.torch import load_file
 
@@ -14,6 +17,10 @@ from audioanom.data.synthetic_speech import write_speech
 
 ROOT = Path(__file__).parents[1]
 FIXTURES = ROOT / "tests" / "fixtures"
+if "PYTEST_XDIST_WORKER" in os.environ:  # the workers take a core each
+    os.environ["OMP_NUM_THREADS"] = "1"
+    torch.set_num_threads(1)
+
 QUICK = [
     "audio.sample_rate=8000",
     "scoring.bands=32",
@@ -26,6 +33,7 @@ QUICK = [
 ]
 TINY = {
     "wavenet": ["model.layers_per_stack=3", "model.residual_channels=4", "model.skip_channels=4"],
+    "monitor": ["model.channels=8", "trainer.limit_train_batches=30"],
     "cae": ["model.first_channels=1", "model.encoding_channels=4"],
 }
 
@@ -84,11 +92,61 @@ def mlflow_run(folder):
     return client, run
 
 
-@pytest.fixture(scope="session", params=["wavenet", "cae"])
-def run(request, corpus, tmp_path_factory):
-    folder = tmp_path_factory.mktemp(request.param) / "run"
-    assert main(fit_arguments(corpus, folder, network=request.param)) == 0
-    return Run(folder)
+@pytest.fixture(
+    scope="session",
+)
+def fitted(corpus, tmp_path_factory):
+    """The run of a network on `corpus`, made once."""
+
+    @functools.cache
+    def run_of(network):
+        folder = tmp_path_factory.mktemp(network) / "run"
+        if network == "dcase_ae":
+            arguments = [*fit_arguments(corpus, folder, network="monitor"), "model.name=dcase_ae"]
+            arguments += ["data.batch_size=32", "optimizer.lr=0.1"]
+        else:
+            arguments = fit_arguments(corpus, folder, network=network)
+        assert main(arguments) == 0
+        return Run(folder)
+
+    return run_of
+
+
+@pytest.fixture(params=["wavenet", "cae"])
+def run(request, fitted):
+    return fitted(request.param)
+
+
+@pytest.fixture(params=["wavenet", "cae", "monitor", "dcase_ae"])
+def any_run(request, fitted):
+    return fitted(request.param)
+
+
+def hum(seconds, seed, rate=8000):
+    """A steady machine."""
+    times = np.arange(int(seconds * rate)) / rate
+    tones = sum(np.sin(2 * np.pi * 110 * n * times + seed * n) / n for n in range(1, 6))
+    return noise(seconds, rate, seed) + (0.02 * tones).astype("f4")
+
+
+def with_whistles(audio, *onsets_s, rate=8000):
+    """Each lasts a second."""
+    audio = audio.copy()
+    for onset_s in onsets_s:
+        audio[int(onset_s * rate) :][:rate] += 0.02 * np.sin(
+            2 * np.pi * 2500 * np.arange(rate) / rate
+        )
+    return audio
+
+
+@pytest.fixture(scope="session")
+def pump(tmp_path_factory):
+    """monitor, fitted to one long file of `hum`."""
+    folder = tmp_path_factory.mktemp("pump")
+    soundfile.write(folder / "normal.flac", hum(240, seed=100), 8000)
+    keys = [f"data.root={folder}/normal.flac", f"output_dir={folder}/run", "trainer.max_epochs=1"]
+    assert main(["fit", "--config", "monitor", *keys, "trainer.accelerator=cpu"]) == 0
+    return folder / "run"
 
 
 @pytest.fixture
@@ -115,3 +173,8 @@ def noise(seconds, rate=8000, seed=0):
 def same_model(one, other):
     first, second = (load_file(folder / "model.safetensors") for folder in (one, other))
     return all(torch.equal(first[name], second[name]) for name in first)
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]

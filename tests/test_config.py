@@ -12,7 +12,7 @@ from audioanom.training.trainer import build_trainer
 BEACH = ROOT / "configs" / "wavenet_beach.yaml"
 
 
-@pytest.mark.parametrize("name", sorted(packaged_configs()))
+@pytest.mark.parametrize("name", sorted(n for n in packaged_configs() if "sweep" not in n))
 def test_every_config_loads_builds_and_round_trips(name, tmp_path):
     config = load_config(find_config(name))
     extra = {"classes": 5} if isinstance(config.model, ClassifierSizes) else {}

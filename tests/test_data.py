@@ -13,8 +13,11 @@ from audioanom import AudioanomError
 from audioanom.config import SceneData
 from audioanom.data import cache
 from audioanom.data.cache import cached
-from audioanom.data.dcase import SUBSETS, Event, find_mixtures
-from audioanom.data.scene_datamodule import SceneDataModule
+from audioanom.data.dcase2017 import SUBSETS
+from audioanom.data.detector_datamodule import DetectorDataModule
+from audioanom.data.labelled import Event
+from audioanom.data.layouts import list_scenes
+from audioanom.data.scenes import load_scene
 
 EVENT = (1.0, 2.03)
 
@@ -37,13 +40,22 @@ def write_dcase(root, scenes=("beach", "cafe/restaurant"), seconds=6):
     return root
 
 
+def listed(root, scene="beach"):
+    return list_scenes(SceneData(str(root), scene=scene))[scene]
+
+
+def windows_of(root, rate):
+    data = SceneData(str(root))
+    return DetectorDataModule(data, 0, [load_scene("beach", listed(root), data, rate)], [None])
+
+
 @pytest.fixture
 def dcase(tmp_path):
     return write_dcase(tmp_path / "dcase")
 
 
 def test_finds_any_scene_that_the_recipes_name(dcase):
-    (mixture,) = find_mixtures(dcase, "cafe/restaurant", SUBSETS)["devtest"]
+    (mixture,) = listed(dcase, "cafe/restaurant").validation
     assert mixture.path.name == "mixture_devtest_gunshot_1.wav"
     assert mixture.events == (Event(*EVENT, "gunshot", -6),)
 
@@ -52,20 +64,20 @@ def test_follows_links_but_not_in_circles(dcase, tmp_path):
     (tmp_path / "links").mkdir()
     (tmp_path / "links" / "corpus").symlink_to(dcase)
     (dcase / "loop").symlink_to(dcase)
-    assert len(find_mixtures(tmp_path / "links", "beach", SUBSETS)["devtrain"]) == 1
+    assert len(listed(tmp_path / "links").train) == 1
 
 
 def test_corpus_faults_are_named(dcase):
     with pytest.raises(AudioanomError, match=r"'moon'; choose from: beach, cafe/restaurant$"):
-        find_mixtures(dcase, "moon", SUBSETS)
+        listed(dcase, "moon")
     with pytest.raises(AudioanomError, match="no evaltest set"):
-        find_mixtures(dcase / "TUT-dev", "beach", SUBSETS)
+        listed(dcase / "TUT-dev", "beach")
     shutil.copytree(dcase / "TUT-eva", dcase / "copy")
     with pytest.raises(AudioanomError, match="2 evaltest sets"):
-        find_mixtures(dcase, "beach", SUBSETS)
+        listed(dcase, "beach")
     next(dcase.rglob("mixture_recipes_devtrain*")).write_text("- bg_classname: beach")
     with pytest.raises(AudioanomError, match="lacks the field 'mixture_audio_filename'"):
-        find_mixtures(dcase, "beach", SUBSETS)
+        listed(dcase, "beach")
 
 
 @pytest.mark.parametrize(
@@ -86,29 +98,29 @@ def test_audio_faults_name_the_file(dcase, audio, cause):
     elif audio is not None:
         soundfile.write(path, audio, 44100, "FLOAT")
     with pytest.raises(AudioanomError, match=f"{path.name}.*{cause}"):
-        SceneDataModule(SceneData(str(dcase)), 8000, seed=0)
+        windows_of(dcase, 8000)
 
 
 @pytest.mark.parametrize(("rate", "length"), [(44100, 4096), (16000, 1486)])
 def test_no_training_or_validation_window_touches_an_event(dcase, rate, length):
-    data = SceneDataModule(SceneData(str(dcase)), rate, seed=0)
+    data = windows_of(dcase, rate)
     for loader in (data.train_dataloader(), data.val_dataloader()):
-        windows = np.concatenate(list(loader))
+        windows = np.concatenate([batch for batch, _ in loader])
         assert windows.shape == (64 - 12, length)  # the event touches windows 10 to 21
         assert np.abs(windows).max() < 0.1
         assert len(np.unique(windows, axis=0)) == len(windows)
 
 
 def test_too_little_normal_audio_is_refused_before_training(tmp_path):
-    with pytest.raises(AudioanomError, match=r"too little normal audio: 1\.9 s in devtrain"):
-        SceneDataModule(SceneData(str(write_dcase(tmp_path, seconds=3))), 8000, seed=0)
+    with pytest.raises(AudioanomError, match=r"too little normal audio: 1\.9 s to train"):
+        windows_of(write_dcase(tmp_path, seconds=3), 8000)
 
 
 def test_windows_are_the_file_cut_in_order(dcase):
-    data = SceneDataModule(SceneData(str(dcase)), 44100, seed=0)
-    audio, _ = soundfile.read(data.recordings["devtrain"][0].mixture.path, dtype="float32")
-    assert np.array_equal(data.train_windows[9], audio[9 * 4096 : 10 * 4096])
-    assert np.array_equal(data.train_windows[10], audio[22 * 4096 : 23 * 4096])
+    data = windows_of(dcase, 44100)
+    audio, _ = soundfile.read(listed(dcase).train[0].path, dtype="float32")
+    assert np.array_equal(data.train_items[9][0], audio[9 * 4096 : 10 * 4096])
+    assert np.array_equal(data.train_items[10][0], audio[22 * 4096 : 23 * 4096])
 
 
 def test_memory_does_not_grow_with_the_audio(tmp_path):
@@ -116,7 +128,7 @@ def test_memory_does_not_grow_with_the_audio(tmp_path):
     for seconds in (15, 150):
         root = write_dcase(tmp_path / str(seconds), ["beach"], seconds)
         tracemalloc.start()
-        for _ in SceneDataModule(SceneData(str(root)), 44100, seed=0).train_dataloader():
+        for _ in windows_of(root, 44100).train_dataloader():
             pass
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()

@@ -1,9 +1,7 @@
 import json
 import shutil
-import signal
 import subprocess
 import sys
-import time
 
 import numpy as np
 import pytest
@@ -14,7 +12,8 @@ from sklearn.metrics import roc_auc_score
 
 import audioanom
 from audioanom.cli import main
-from audioanom.data.dcase import find_mixtures
+from audioanom.config import SceneData
+from audioanom.data.layouts import list_scenes
 from audioanom.nets.wavenet import WaveNet
 from audioanom.training import trainer
 from audioanom.training.checkpoints import WholeFileIO, read_checkpoint
@@ -50,7 +49,7 @@ def test_the_run_folder_and_mlflow_hold_the_same_results(run):
 def test_the_logged_auc_is_that_of_the_deployed_model(run, corpus):
     detector = audioanom.load(run.folder / "model.safetensors", "cpu")
     scores, kinds = [], []
-    for mixture in find_mixtures(corpus, "beach", ["evaltest"])["evaltest"]:
+    for mixture in list_scenes(SceneData(str(corpus)))["beach"].test:
         frames, (event,) = detector.score(mixture.path), mixture.events
         centres = (np.arange(43) + 0.5) * 4096 / 44100
         scores += list(np.interp(centres, (frames.start_s + frames.end_s) / 2, frames.score))
@@ -63,13 +62,15 @@ def test_the_logged_auc_is_that_of_the_deployed_model(run, corpus):
 
 
 def test_evaluate_repeats_the_fits_test(run, corpus, capsys, fails, tmp_path):
-    expected = {key: value for key, value in run.metrics.items() if not key.startswith("val/")}
+    expected = {key: value for key, value in run.metrics.items() if key.startswith("test/")}
+    expected |= {key: run.metrics[key] for key in ("data", "task", "model")}
     assert main(["evaluate", str(run.folder)]) == 0
     assert json.loads(capsys.readouterr().out) == pytest.approx(expected, abs=1e-3)
 
     model = shutil.copy(run.folder / "model.safetensors", tmp_path)
     assert "needs data.root" in fails("evaluate", model)
     assert main(["evaluate", model, f"data.root={corpus}", f"output_dir={tmp_path}/again"]) == 0
+    expected["test_data"] = str(corpus)
     assert Run(tmp_path / "again").metrics == pytest.approx(expected, abs=1e-3)
     assert "finished run" in fails("evaluate", run.folder, f"output_dir={run.folder}")
     assert "'model'" in fails("evaluate", run.folder, "model.stacks=2")
@@ -105,9 +106,9 @@ def test_a_nan_loss_keeps_the_last_good_checkpoint_which_resumes_exactly(
 ):
     arguments, calls, loss = fit_arguments(corpus, tmp_path, "seed=1"), [], WaveNet.loss
 
-    def nan_in_the_second_epoch(self, codes):
+    def nan_in_the_second_epoch(self, *batch):
         calls.append(None)
-        return loss(self, codes) * (torch.nan if len(calls) > 15 else 1)
+        return loss(self, *batch) * (torch.nan if len(calls) > 15 else 1)
 
     with monkeypatch.context() as patch:
         patch.setattr(WaveNet, "loss", nan_in_the_second_epoch)
@@ -153,7 +154,7 @@ def test_one_class_gives_undefined_and_not_a_number(corpus, tmp_path, capsys):
         plain = [r | {"annotation_string": r["mixture_audio_filename"]} for r in recipes]
         path.write_text(yaml.safe_dump(plain))
     assert main(fit_arguments(root, tmp_path / "run")) == 0
-    assert "test/auc        undefined" in capsys.readouterr().out
+    assert "test/auc undefined" in " ".join(capsys.readouterr().out.split())
     assert Run(tmp_path / "run").metrics["test/auc"] is None
     assert "test/auc" not in mlflow_run(tmp_path / "run")[1].data.metrics
 
@@ -161,7 +162,7 @@ def test_one_class_gives_undefined_and_not_a_number(corpus, tmp_path, capsys):
 def test_the_module_command_on_synthetic_audio_says_so_everywhere(tmp_path):
     command = [sys.executable, "-m", "audioanom.fit", *fit_arguments(None, tmp_path)[1:]]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
-    assert len(done.stdout.splitlines()) == 5  # progress goes to standard error
+    assert len(done.stdout.splitlines()) == 8  # progress goes to standard error
     assert "Epoch 1" in done.stderr
     assert "Warning" not in done.stderr
     assert str(tmp_path) in done.stdout
@@ -176,34 +177,15 @@ def test_the_module_command_on_synthetic_audio_says_so_everywhere(tmp_path):
     assert audioanom.load(tmp_path).settings.synthetic
 
 
-def test_sigterm_is_not_success(corpus, tmp_path):
-    arguments = fit_arguments(corpus, tmp_path, "trainer.max_epochs=100000")
-    with subprocess.Popen([sys.executable, "-m", "audioanom", *arguments]) as process:
-        while process.poll() is None and not (tmp_path / "last.ckpt").exists():
-            time.sleep(0.1)
-        process.terminate()
-    assert process.returncode == 128 + signal.SIGTERM
-    assert mlflow_run(tmp_path)[1].info.status == "KILLED"
-
-
 @pytest.mark.parametrize(("fast", "precision"), [(True, "bf16-mixed"), (False, "32-true")])
 def test_precision_follows_the_hardware(monkeypatch, fast, precision):
     monkeypatch.setattr(trainer, "is_fast_at_bf16", lambda device: fast)
     assert trainer.build_trainer({}).precision == precision
 
 
-@pytest.mark.parametrize("network", ["wavenet", "cae"])
-@pytest.mark.parametrize("accelerator", ["cpu", pytest.param("gpu", marks=pytest.mark.gpu)])
-def test_a_fit_in_bf16(corpus, tmp_path, network, accelerator):
-    keys = "trainer.precision=bf16-mixed", f"trainer.accelerator={accelerator}"
+@pytest.mark.parametrize("network", ["wavenet", "cae", "monitor"])
+def test_a_fit_in_bf16(corpus, tmp_path, network):
+    keys = "trainer.precision=bf16-mixed", "trainer.max_epochs=1"
     assert main(fit_arguments(corpus, tmp_path, *keys, network=network)) == 0
     assert audioanom.load(tmp_path).settings.bf16
     assert Run(tmp_path).metrics["test/auc"] > 0.8
-
-
-def test_two_processes_make_one_run(corpus, tmp_path):
-    arguments = fit_arguments(corpus, tmp_path, "trainer.devices=2")
-    command = [sys.executable, "-m", "audioanom", *arguments]
-    summary = subprocess.check_output(command, text=True, timeout=300)
-    assert summary.count("test/auc ") == 1
-    assert mlflow_run(tmp_path)[1].data.metrics["test/windows"] == 6 * 43

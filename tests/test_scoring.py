@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import soundfile
@@ -8,10 +10,9 @@ from conftest import noise
 import audioanom
 from audioanom import AudioanomError
 from audioanom.audio import mulaw
-from audioanom.audio.features import less_running_median
-from audioanom.inference import prediction
-from audioanom.inference.detector import Detector, Frames
-from audioanom.inference.scorer import calibrate
+from audioanom.audio.features import running_median
+from audioanom.inference.events import Frames
+from audioanom.inference.scorers import ErrorSpectrum, error_spectrum
 
 
 @pytest.fixture
@@ -20,28 +21,34 @@ def detector(run):
 
 
 @pytest.fixture
+def any_detector(any_run):
+    return audioanom.load(any_run.folder, "cpu")
+
+
+@pytest.fixture
 def noise_detector(detector):
-    return Detector(detector.prediction, calibrate(detector.prediction, [[noise(30, seed=9)]]))
+    detector.scorer.calibrate([SimpleNamespace(blocks=lambda: [noise(30, seed=9)])], [])
+    return detector
 
 
 @pytest.mark.parametrize(("rate", "block"), [(8000, 333), (8000, 50_000), (44100, 4000)])
-def test_any_block_size_gives_the_same_frames_within_two_seconds(detector, rate, block):
+def test_any_block_size_gives_the_same_frames_within_two_seconds(any_detector, rate, block):
     audio = noise(12.01, rate)
-    stream, parts = detector.stream(rate), []
+    stream, parts = any_detector.stream(rate), []
     for start in range(0, len(audio), block):
         parts.append(stream.push(audio[start : start + block]))
         heard_s = min(start + block, len(audio)) / rate
-        assert sum(map(len, parts)) * 0.064 > heard_s - 2
-    streamed, whole = Frames.join([*parts, stream.finish()]), detector.score(audio, rate)
+        assert max(part.end_s.max(initial=0) for part in parts) > heard_s - 2
+    streamed, whole = Frames.join([*parts, stream.finish()]), any_detector.score(audio, rate)
     np.testing.assert_allclose(streamed.score, whole.score, rtol=1e-4)
     np.testing.assert_array_equal(streamed.start_s[1:], whole.end_s[:-1])
     assert (whole.start_s[0], whole.end_s[-1]) == (0, pytest.approx(12.01))
 
 
-def test_scores_ignore_audio_more_than_two_seconds_ahead(detector):
+def test_scores_ignore_audio_more_than_two_seconds_ahead(any_detector):
     audio = noise(10)
     changed = np.concatenate([audio[:48000], 30 * audio[48000:]])
-    before, after = detector.score(audio, 8000), detector.score(changed, 8000)
+    before, after = any_detector.score(audio, 8000), any_detector.score(changed, 8000)
     early = before.start_s <= 4
     np.testing.assert_array_equal(before.score[early], after.score[early])
     assert not np.allclose(before.score[~early], after.score[~early])
@@ -61,18 +68,21 @@ def test_the_edges_of_a_recording_do_not_look_unusual(noise_detector):
     assert scores == pytest.approx(1, abs=0.1)
 
 
-def test_files_and_arrays_of_any_shape_agree(detector, tmp_path):
+def test_files_and_arrays_of_any_shape_agree(any_detector, tmp_path):
     pcm = (soxr.resample(noise(4), 8000, 22050) * 32768).astype(np.int16)
     soundfile.write(tmp_path / "stereo.flac", np.stack([pcm, pcm], axis=1), 22050)
-    expected = detector.score(pcm / 32768, 22050).score
-    np.testing.assert_allclose(detector.score(pcm, 22050).score, expected, rtol=1e-4)
-    np.testing.assert_allclose(detector.score(tmp_path / "stereo.flac").score, expected, rtol=1e-4)
+    expected = any_detector.score(pcm / 32768, 22050).score
+    np.testing.assert_allclose(any_detector.score(pcm, 22050).score, expected, rtol=1e-4)
+    np.testing.assert_allclose(
+        any_detector.score(tmp_path / "stereo.flac").score, expected, rtol=1e-4
+    )
 
 
+@pytest.mark.filterwarnings("ignore:.*is silent")
 @pytest.mark.parametrize("audio", [np.zeros(9000), np.ones(9000) * 5, noise(0.07), noise(0.13)])
-def test_odd_audio_gives_finite_scores(detector, audio):
-    scores = detector.score(audio, 8000).score
-    assert len(scores) == len(audio) // 512
+def test_odd_audio_gives_finite_scores(any_detector, audio):
+    scores = any_detector.score(audio, 8000).score
+    assert len(scores) == len(audio) // any_detector.scorer.frame
     assert np.isfinite(scores).all()
 
 
@@ -88,9 +98,9 @@ def test_odd_audio_gives_finite_scores(detector, audio):
         ("missing.wav", None, "missing.wav"),
     ],
 )
-def test_bad_audio_names_its_fault(detector, audio, rate, cause):
+def test_bad_audio_names_its_fault(any_detector, audio, rate, cause):
     with pytest.raises(AudioanomError, match=cause):
-        detector.score(audio, rate)
+        any_detector.score(audio, rate)
 
 
 @torch.no_grad()
@@ -99,21 +109,20 @@ def test_the_papers_score_takes_each_window_alone(detector):
     expected = []
     for window in torch.from_numpy(windows):
         codes = mulaw.to_codes(window * detector.settings.gain)[None]
-        output = detector.prediction.network(codes)
+        output = detector.scorer.network(codes)
         levels = output.argmax(dim=2) / 127.5 - 1 if output.dim() == 3 else output
         expected.append((levels - (codes / 127.5 - 1)).square().mean().item())
-    np.testing.assert_allclose(detector.prediction.paper_scores(windows), expected, rtol=1e-4)
+    np.testing.assert_allclose(detector.scorer.paper_scores(windows), expected, rtol=1e-4)
 
 
 @pytest.mark.parametrize(("trained", "fast"), [(True, True), (True, False), (False, True)])
 def test_bf16_is_used_where_trained_and_fast(detector, monkeypatch, trained, fast):
     exact = detector.score(noise(1), 8000).score
-    monkeypatch.setattr(prediction, "is_fast_at_bf16", lambda device: fast)
+    monkeypatch.setattr(error_spectrum, "is_fast_at_bf16", lambda device: fast)
     detector.settings.bf16 = trained
-    tuned = prediction.Prediction(
-        detector.prediction.network, detector.settings, torch.device("cpu")
-    )
-    scores = Detector(tuned, detector.calibration).score(noise(1), 8000).score
+    tuned = ErrorSpectrum(detector.scorer.network, detector.settings, 0, torch.device("cpu"))
+    tuned.calibration, detector.scorer = detector.scorer.calibration, tuned
+    scores = detector.score(noise(1), 8000).score
     assert np.array_equal(scores, exact) != (trained and fast)
     np.testing.assert_allclose(scores, exact, rtol=0.02)
 
@@ -125,7 +134,12 @@ def test_a_gpu_gives_the_cpus_scores(run, detector):
 
 
 def test_the_running_median_uses_the_frames_that_exist():
-    frames = np.array([5.0, 1, 9, 3, 7, 2])[:, None]
+    frames = torch.tensor([5.0, 1, 9, 3, 7, 2])[:, None]
     medians = [1, 5, 3, 3, 3, 3]  # of two back and one ahead; the lower middle value
-    contrast = less_running_median(frames, slice(0, 6), before=2, after=1)
-    assert (frames - contrast).ravel().tolist() == medians
+    assert running_median(frames, slice(0, 6), before=2, after=1).ravel().tolist() == medians
+
+
+def test_every_length_around_a_chunk_is_scored(any_detector):
+    frame = any_detector.scorer.frame
+    for extra in (-1, 0, 1, frame - 1):
+        assert len(any_detector.score(noise(20)[: 256 * frame + extra], 8000)) == 256 - (extra < 0)

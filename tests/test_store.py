@@ -7,16 +7,11 @@ from pathlib import Path
 from urllib.error import URLError
 from urllib.request import ProxyHandler, build_opener
 
-from conftest import fit_arguments
+from conftest import fit_arguments, free_port
 
 from audioanom.cli import main
 from audioanom.training.store import Store
 from audioanom.training.tracking import TrackedRun
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
 
 
 def fetch_when_up(url, server):
@@ -39,7 +34,8 @@ def test_the_ui_serves_artifacts_after_a_move_and_takes_runs_as_a_server(
     monkeypatch.chdir(first)
     Path("note.txt").write_text("kept")
     run = TrackedRun(Store())
-    with run.running("before the move", {}, None):
+    run.start("before the move", {}, None)
+    with run.recording():
         run.log_file(Path("note.txt"))
     first.rename(moved)
     assert list(tmp_path.iterdir()) == [moved]
@@ -87,9 +83,9 @@ def test_a_server_that_is_down_fails_early_without_its_password(
     assert not (tmp_path / "run").exists()
 
 
-def test_the_ui_says_why_it_cannot_start(run, tmp_path, monkeypatch, fails):
+def test_the_ui_says_why_it_cannot_start(tmp_path, monkeypatch, fails):
     with socket.create_server(("127.0.0.1", 0)) as taken:
-        assert "--port" in fails("ui", "--port", taken.getsockname()[1])
+        assert "--port" in fails("ui", "--create", "--port", taken.getsockname()[1])
     monkeypatch.chdir(tmp_path)
     assert "no runs at" in fails("ui")
 

@@ -27,7 +27,7 @@ def probe_scores(folder):
     model = audioanom.load(folder, "cpu")
     audio, _ = soundfile.read(FORMAT_1 / "probe.flac", dtype="float32")
     if isinstance(model, Detector):  # taken as at the model's rate, so no resampler plays a part
-        errors = model.prediction.error(audio, slice(4000, None, 4000))
+        errors = model.scorer.error(torch.from_numpy(audio), slice(4000, None, 4000)).detach()
         return [*model.score(audio, model.sample_rate).score[::4], *errors]
     return model.probabilities(torch.from_numpy(audio)[None])[0]
 
@@ -63,7 +63,7 @@ HUGE = {"name": "wavenet", "stacks": 16, "layers_per_stack": 14, "residual_chann
         (lambda path: None, "no such model file"),
         (lambda path: path.write_bytes(MODEL.read_bytes()[:-10]), "damaged"),
         (lambda path: save_file({"w": torch.ones(1)}, path), "not an audioanom model"),
-        (lambda path: altered(path, format_version=2), "version 2.*upgrade"),
+        (lambda path: altered(path, format_version=3), "version 3.*upgrade"),
         (lambda path: altered(path, network=HUGE), "weights do not fit"),
         (lambda path: altered(path, sample_rate="fast"), "damaged"),
         (lambda path: altered(path, {"calibration.mean": torch.ones(3)}), "calibration"),

@@ -1,14 +1,23 @@
 """Log-mel frames, and running statistics over frames.
 
 Each function takes some data and the `wanted` part of it. The rest is context, and where there
-is too little context the data's edge is the recording's.
+is too little context the data's edge is the recording's. None branches on a length, so that
+all export to ONNX.
 """
 
-import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
+import torch
+from torch import Tensor
+from torch.nn import functional as F
 from torchaudio.functional import melscale_fbanks
 
+from audioanom.audio.exportable import ordered, power_spectrum, windows_at
+
 POWER_FLOOR = 1e-12
+
+
+def mel_filters(rate: int, size: int, bands: int, span_hz: tuple[float, float]) -> Tensor:
+    """(bins, bands) triangles for an FFT of `size`."""
+    return melscale_fbanks(size // 2 + 1, *span_hz, bands, rate)
 
 
 class LogMel:
@@ -17,42 +26,52 @@ class LogMel:
     The last frame takes the remainder too: a short one of its own would look unusual.
     """
 
-    def __init__(self, rate: int, frame: int, bands: int) -> None:
-        self.frame = frame
-        self._taper = np.hanning(frame + 1)[:-1].astype(np.float32)
-        self._filters = melscale_fbanks(frame // 2 + 1, 0, rate / 2, bands, rate).numpy()
+    def __init__(self, frame: int, filters: Tensor, floor: Tensor | float = POWER_FLOOR) -> None:
+        self.frame, self.filters, self._floor = frame, filters, floor
+        self._taper = torch.hann_window(frame, dtype=torch.float64).float()
 
-    def __call__(self, audio: np.ndarray, wanted: slice) -> np.ndarray:
+    def __call__(self, audio: Tensor, wanted: slice) -> Tensor:
         # Two tapers, a quarter frame each side, weigh all of a frame about equally. At the edges
         # they move inwards: padding would sound like a click.
-        quarter, latest = self.frame // 4, len(audio) - self.frame
-        frames = np.arange(wanted.start, wanted.stop - self.frame + 1, self.frame)
-        starts = frames[:, None] + [-quarter, quarter]
-        if len(frames) and latest - frames[-1] < self.frame:
-            starts[-1] = (frames[-1] - 3 * quarter + latest) // 2, latest
-        pieces = sliding_window_view(audio, self.frame)[starts.clip(0, latest)]
-        power = np.square(np.abs(np.fft.rfft(pieces * self._taper)), dtype=np.float64).mean(axis=1)
-        # einsum, because a product through numpy's BLAS leaves threads spinning against torch's.
-        return np.log(np.einsum("tf,fb->tb", power, self._filters) + POWER_FLOOR)
+        quarter, latest = self.frame // 4, audio.shape[0] - self.frame
+        frames = wanted.start + self.frame * torch.arange(
+            (wanted.stop - wanted.start) // self.frame
+        )
+        is_last = latest - frames < self.frame
+        early = torch.where(is_last, (frames - 3 * quarter + latest) // 2, frames - quarter)
+        late = torch.where(is_last, latest, frames + quarter)
+        starts = torch.stack([early, late], dim=1).clamp(min=0)
+        power = power_spectrum(windows_at(audio, starts, self.frame).mul_(self._taper))
+        return ((power[:, 0] + power[:, 1]) @ self.filters / 2 + self._floor).log()
 
 
-def less_running_median(frames: np.ndarray, wanted: slice, before: int, after: int) -> np.ndarray:
-    """Each band less its median over `before` earlier and `after` later frames."""
-    padded = np.pad(frames.astype(np.float32), ((before, after), (0, 0)), constant_values=np.inf)
-    ordered = np.sort(sliding_window_view(padded, before + 1 + after, axis=0)[wanted], axis=-1)
-    positions = np.arange(len(frames))[wanted]
+def neighbours(data: Tensor, firsts: Tensor, count: int) -> Tensor:
+    """(firsts, count, ...) rows. The edge rows repeat where there are too few."""
+    return data[(firsts[:, None] + torch.arange(count)).clamp(min=0).clamp(max=data.shape[0] - 1)]
+
+
+def running_median(frames: Tensor, wanted: slice, before: int, after: int) -> Tensor:
+    """Each band's median over `before` earlier and `after` later frames."""
+    padded = F.pad(frames, (0, 0, before, after), value=torch.inf)
+    positions = torch.arange(wanted.start, wanted.stop)
+    ranked = ordered(windows_at(padded, positions, before + 1 + after))
     # The padding sorts last, so the median lies half way through the frames that exist.
-    middle = (positions.clip(max=before) + (len(frames) - 1 - positions).clip(max=after)) // 2
-    return frames[wanted] - ordered[np.arange(len(middle)), :, middle]
+    middle = (positions.clamp(max=before) + (frames.shape[0] - 1 - positions).clamp(max=after)) // 2
+    return ranked.gather(2, middle[:, None, None].expand(-1, frames.shape[1], 1))[..., 0]
 
 
-def mean_of_three(frames: np.ndarray, wanted: slice) -> np.ndarray:
+def mean_of_three(frames: Tensor, wanted: slice) -> Tensor:
     """Each frame with its neighbours. An edge frame takes two from one side, to vary no more."""
-    firsts = (np.arange(len(frames))[wanted] - 1).clip(0, max(0, len(frames) - 3))
-    return frames[(firsts[:, None] + np.arange(3)).clip(max=len(frames) - 1)].mean(axis=1)
+    firsts = (torch.arange(wanted.start, wanted.stop) - 1).clamp(max=frames.shape[0] - 3)
+    return neighbours(frames, firsts.clamp(min=0), 3).mean(dim=1)
 
 
-def smoothed(values: np.ndarray, wanted: slice, weights: np.ndarray) -> np.ndarray:
-    """A centred, weighted mean of the values that exist."""
-    centred = slice(wanted.start + len(weights) // 2, wanted.stop + len(weights) // 2)
-    return (np.convolve(values, weights) / np.convolve(np.ones(len(values)), weights))[centred]
+def smoothed(values: Tensor, wanted: slice, sigma: float, reach: int) -> Tensor:
+    """A Gaussian mean of the values that exist within `reach`."""
+    offsets = torch.arange(-reach, reach + 1)
+    positions = torch.arange(wanted.start, wanted.stop)
+    around = positions[:, None] + offsets
+    weights = (-0.5 * (offsets / (sigma or 1)).square()).exp() * (
+        (around >= 0) & (around < values.shape[0])
+    )
+    return (neighbours(values, positions - reach, len(offsets)) * weights).sum(1) / weights.sum(1)

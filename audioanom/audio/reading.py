@@ -2,29 +2,38 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import soundfile
 import soxr
 
+from audioanom.audio.decoding import BLOCK, decoded, require_channels
+from audioanom.audio.downmix import Downmix
 from audioanom.errors import AudioanomError, require_between
 from audioanom.files import files_below
 
 Audio = str | os.PathLike[str] | np.ndarray
 
-BLOCK = 1 << 18  # samples of each channel
 RATE_LIMITS = (1_000, 768_000)
-MAX_CHANNELS = 64
-SUFFIXES = {".wav", ".flac", ".ogg", ".opus", ".mp3", ".aif", ".aiff", ".sph", ".rf64", ".w64"}
+MAX_SAMPLE = 1e10  # integers stored as floats stay below it, and its square fits a float32
+SUFFIXES = {
+    *(".wav", ".wave", ".bwf", ".rf64", ".w64", ".flac", ".sph", ".aif", ".aiff", ".aifc"),
+    *(".au", ".caf", ".wv", ".ogg", ".oga", ".opus", ".mp3", ".m4a", ".aac", ".amr", ".wma"),
+}
+UNNAMED = "the audio"
 
 
 class Conformer:
     """Turns successive blocks at one rate into mono at another."""
 
-    def __init__(self, rate: float, target_rate: int, source: str = "the audio") -> None:
+    def __init__(
+        self, rate: float, target_rate: int, source: str = UNNAMED, channel: int | None = None
+    ) -> None:
         require_between(f"the sample rate of {source}", rate, *RATE_LIMITS)
         self._source = source
+        self._downmix = Downmix(rate, channel, source)
         self._resampler = (
             None if rate == target_rate else soxr.ResampleStream(rate, target_rate, 1, "float32")
         )
@@ -38,47 +47,55 @@ class Conformer:
                 f"{self._source} must be floats or 8 to 32-bit signed PCM, shaped (time,) or "
                 f"(time, channels), not {block.dtype} shaped {block.shape}"
             )
-        if block.ndim == 2 and not 0 < block.shape[1] <= MAX_CHANNELS:
-            raise AudioanomError(
-                f"{self._source} has {block.shape[1]} channels, and 1 to {MAX_CHANNELS} are read; "
-                "arrays are shaped (time, channels)"
-            )
-        mono = np.ascontiguousarray(block.mean(axis=1) if block.ndim == 2 else block, np.float32)
-        if not np.isfinite(mono).all():
-            raise AudioanomError(f"{self._source} holds NaN or infinite samples")
+        channels = block if block.ndim == 2 else block[:, None]
+        require_channels(channels.shape[1], self._source)
+        with np.errstate(all="ignore"):
+            mono = np.array(self._downmix(channels.astype(np.float32, copy=False), last))
+        if not np.abs(mono).max(initial=0) < MAX_SAMPLE:
+            raise AudioanomError(f"{self._source} holds NaN, infinite or absurdly large samples")
         return self._resampler.resample_chunk(mono, last) if self._resampler else mono
 
 
-def read_blocks(path: Path, target_rate: int) -> Iterator[np.ndarray]:
-    if not path.is_file():
-        raise AudioanomError(f"{path}: no such audio file")
-    try:
-        with soundfile.SoundFile(path) as file:
-            conform = Conformer(file.samplerate, target_rate, str(path))
-            # libsndfile glitches at every block boundary of an mp3, so that is read whole.
-            size = -1 if file.format == "MP3" else BLOCK
-            while len(block := file.read(size, dtype="float32")):
-                yield conform(block)
-            yield conform(block, last=True)
-    except soundfile.LibsndfileError as error:
-        raise AudioanomError(f"{path} is not readable audio: {error.error_string}") from error
+@dataclass(frozen=True)
+class Source:
+    name: str  # for messages
+    rate: float
+    blocks: Iterator[np.ndarray]  # as stored
+
+    def conformed(self, rate: int, channel: int | None = None) -> Iterator[np.ndarray]:
+        conform = Conformer(self.rate, rate, self.name, channel)
+        yield from map(conform, self.blocks)
+        yield conform(np.empty(0, np.float32), last=True)
 
 
-def open_blocks(
-    audio: Audio, sample_rate: float | None, target_rate: int
-) -> tuple[str, Iterator[np.ndarray]]:
-    """A name for messages, and the blocks of a file or of an array at `sample_rate`."""
+@contextmanager
+def opened(audio: Audio, sample_rate: float | None = None) -> Iterator[Source]:
+    """A file, or an array at `sample_rate`."""
     if isinstance(audio, str | os.PathLike):
-        return str(audio), read_blocks(Path(audio), target_rate)
+        with decoded(Path(audio)) as (rate, blocks):
+            require_between(f"the sample rate of {audio}", rate, *RATE_LIMITS)
+            yield Source(str(audio), rate, blocks)
+        return
     if sample_rate is None:
         raise AudioanomError("an array of audio needs its sample_rate")
-    conform, array = Conformer(sample_rate, target_rate), np.atleast_1d(audio)
-    starts = range(0, len(array) + 1, BLOCK)
-    return "the audio", (conform(array[at : at + BLOCK], at == starts[-1]) for at in starts)
+    require_between("the sample rate", sample_rate, *RATE_LIMITS)
+    array = np.atleast_1d(audio)
+    yield Source(
+        UNNAMED, sample_rate, (array[at : at + BLOCK] for at in range(0, len(array), BLOCK))
+    )
+
+
+def read_blocks(path: Path, rate: int, channel: int | None = None) -> Iterator[np.ndarray]:
+    with opened(path) as source:
+        yield from source.conformed(rate, channel)
+
+
+def is_audio(path: Path) -> bool:
+    return path.suffix.lower() in SUFFIXES
 
 
 def audio_files(folder: Path) -> list[Path]:
-    return [path for path in files_below(folder) if path.suffix.lower() in SUFFIXES]
+    return list(filter(is_audio, files_below(folder)))
 
 
 def is_silent(audio: np.ndarray) -> bool:

@@ -1,4 +1,4 @@
-"""Audio decoded once, to raw float32 files that are read through memory maps."""
+"""Audio decoded once, to raw float32 files that are read a piece at a time."""
 
 import hashlib
 import shutil
@@ -13,7 +13,7 @@ from audioanom.audio.reading import read_blocks
 from audioanom.errors import AudioanomError
 from audioanom.files import replacing
 
-DECODER_VERSION = 1  # raise it when the reader's output changes
+DECODER_VERSION = 2  # raise it when the reader's output changes
 SAMPLE_BYTES = 4
 
 
@@ -23,11 +23,11 @@ class CachedAudio:
     samples: int
 
     def read(self, start: int, stop: int) -> np.ndarray:
-        # A map that stayed open would keep every page read in the process's resident memory.
-        return np.array(np.memmap(self.path, np.float32, "r")[start:stop])
+        count = max(0, min(stop, self.samples) - start)
+        return np.fromfile(self.path, np.float32, count, offset=start * SAMPLE_BYTES)
 
 
-def cached(source: Path, rate: int, cache_dir: Path) -> CachedAudio:
+def cached(source: Path, rate: int, cache_dir: Path, channel: int | None = None) -> CachedAudio:
     """`source` as mono at `rate`, decoded now unless the cache has this version of it."""
     if not source.is_file():
         raise AudioanomError(f"{source}: no such audio file")
@@ -35,7 +35,7 @@ def cached(source: Path, rate: int, cache_dir: Path) -> CachedAudio:
     stat = source.stat()
     # Copying tools can restore the modification time, but not the change time.
     version = f"{DECODER_VERSION}-{stat.st_size}-{stat.st_mtime_ns}-{stat.st_ctime_ns}"
-    entry = folder / f"{version}-{rate}.f32"
+    entry = folder / f"{version}-{rate}-{channel or 0}.f32"
     if not entry.exists():
         folder.mkdir(parents=True, exist_ok=True)
         with FileLock(folder / "lock"):
@@ -43,7 +43,7 @@ def cached(source: Path, rate: int, cache_dir: Path) -> CachedAudio:
                 for stale in {*folder.glob("*.f32*")} - {*folder.glob(f"{version}-*")}:
                     stale.unlink()
                 with replacing(entry) as partial, partial.open("wb") as file:
-                    file.writelines(block.tobytes() for block in read_blocks(source, rate))
+                    file.writelines(block.tobytes() for block in read_blocks(source, rate, channel))
     return CachedAudio(entry, entry.stat().st_size // SAMPLE_BYTES)
 
 

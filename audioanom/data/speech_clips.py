@@ -59,7 +59,9 @@ def _usable(utterances: list[Utterance], data: SpeechData, split: str) -> list[S
     usable, skipped = [], defaultdict(list)
     for utterance in tqdm(utterances, f"Decoding {split}", unit="file", leave=False, delay=0.5):
         try:
-            speech = Speech(utterance, cached(utterance.path, SPEECH_RATE, data.cache))
+            speech = Speech(
+                utterance, cached(utterance.path, SPEECH_RATE, data.cache, data.channel)
+            )
         except AudioanomError as error:
             skipped["unreadable"].append(str(error))
             continue

@@ -1,29 +1,14 @@
 """The LightningDataModule for corrupted TIMIT, LibriSpeech or any folder of speech."""
 
-from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
-from torch.utils.data import DataLoader, DistributedSampler, TensorDataset, default_collate
+from torch.utils.data import DataLoader, TensorDataset, default_collate
 
 from audioanom.audio.distortions import LABELS
 from audioanom.config import SpeechData
 from audioanom.data.datamodule import DataModule
 from audioanom.data.speech_clips import DistortedClips, load_speech
-
-
-class FreshClips(DistributedSampler[int]):
-    """Each utterance once an epoch, as the number of a clip that no other epoch uses."""
-
-    def __init__(self, utterances: int, ranks: int, rank: int, seed: int) -> None:
-        super().__init__(range(utterances), ranks, rank, seed=seed)  # type: ignore[arg-type]
-        self._utterances = utterances
-
-    def __iter__(self) -> Iterator[int]:
-        labels = np.random.default_rng([self.seed, self.epoch]).permutation(self._utterances)
-        for utterance in super().__iter__():
-            earlier = self.epoch * self._utterances + utterance
-            yield earlier * len(LABELS) + int(labels[utterance]) % len(LABELS)
 
 
 class SpeechDataModule(DataModule):
@@ -35,11 +20,21 @@ class SpeechDataModule(DataModule):
         self.clips = {split: DistortedClips(speech[split], data, seed, split) for split in speech}
 
     def train_dataloader(self) -> DataLoader:
-        clips = self.clips["train"]
-        return self.loader(clips, FreshClips(len(clips.speech), *self.ranks_and_rank, self.seed))
+        """Each utterance once an epoch, as the number of a clip that no other epoch uses."""
+        count = len(self.clips["train"].speech)
+
+        @lru_cache(1)
+        def labels(epoch: int) -> np.ndarray:
+            return np.random.default_rng([self.seed, epoch]).permutation(count) % len(LABELS)
+
+        def clip(epoch: int, utterance: int) -> int:
+            return (epoch * count + utterance) * len(LABELS) + int(labels(epoch)[utterance])
+
+        return self.training_loader(self.clips["train"], count, clip)
 
     def val_dataloader(self) -> DataLoader:
-        return DataLoader(self._validation_clips, self.data.batch_size)
+        clips = self._validation_clips
+        return self.validation_loader(clips, range(len(clips)), workers=0)
 
     @cached_property
     def _validation_clips(self) -> TensorDataset:

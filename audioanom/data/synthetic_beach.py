@@ -10,7 +10,7 @@ from scipy.signal import butter, sosfilt
 from tqdm import tqdm
 
 from audioanom.data.cache import built_once
-from audioanom.data.dcase import SUBSETS
+from audioanom.data.dcase2017 import SUBSETS
 
 VERSION = 1  # raise it when the sound changes
 RATE = 44100

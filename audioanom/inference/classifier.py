@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from audioanom.audio.reading import Audio, is_silent, open_blocks
+from audioanom.audio.reading import Audio, is_silent, opened
 from audioanom.errors import AudioanomError
 from audioanom.inference.hardware import is_fast_at_bf16
 from audioanom.inference.settings import ClassifierSettings
@@ -34,9 +34,14 @@ class Classifier:
         self.device = device
         self.bf16 = settings.bf16 and is_fast_at_bf16(device)
 
-    def classify(self, audio: Audio, sample_rate: float | None = None) -> list[Diagnosis]:
+    def classify(
+        self, audio: Audio, sample_rate: float | None = None, *, channel: int | None = None
+    ) -> list[Diagnosis]:
         """The likeliest label for each stretch of a file, or of an array at `sample_rate`."""
-        source, blocks = open_blocks(audio, sample_rate, self.sample_rate)
+        with opened(audio, sample_rate) as source:
+            return self._classify(source.conformed(self.sample_rate, channel), source.name)
+
+    def _classify(self, blocks: Iterable[np.ndarray], source: str) -> list[Diagnosis]:
         rate, start, diagnoses = self.sample_rate, 0, []
         for clips in _stretches(blocks, round(self.settings.stretch_s * rate)):
             length = clips.shape[1]

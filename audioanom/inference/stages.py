@@ -1,8 +1,11 @@
 """Running a transform over a stream, with the same result for any block size."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import pairwise
 
 import numpy as np
+import torch
+from torch import Tensor
 
 
 class Stage:
@@ -14,44 +17,54 @@ class Stage:
 
     def __init__(
         self,
-        transform: Callable[[np.ndarray, slice], np.ndarray],
+        transform: Callable[[Tensor, slice], Tensor],
         before: int = 0,
         after: int = 0,
         step: int = 1,
         chunk: int = 256,
     ) -> None:
-        self._transform = transform
+        self.transform = transform
         self._before = before + -before % step
         self._chunk = chunk + -chunk % step
         self._after = after
         self._step = step
-        self._held: list[np.ndarray] = []
+        self._held: list[Tensor] = []
         self._done = 0  # items at the start of the held data that are only context
 
-    def push(self, blocks: Sequence[np.ndarray], last: bool) -> list[np.ndarray]:
+    def push(self, blocks: Sequence[Tensor], last: bool) -> list[Tensor]:
         """The outputs that `blocks` complete; with `last`, all that remain."""
         if not (self._held or blocks):
             return []
-        data = np.concatenate([*self._held, *blocks])
+        data = torch.cat([*self._held, *blocks])
         ready = len(data) if last else (len(data) - self._after) // self._step * self._step
         ready = max(ready, self._done)
         outputs = []
-        for start in range(self._done, ready, self._chunk):
-            stop, first = min(start + self._chunk, ready), max(0, start - self._before)
+        # A last piece shorter than a step joins the one before.
+        starts = range(self._done, max(ready - self._step + 1, self._done + 1), self._chunk)
+        for start, stop in pairwise([*starts, ready] if ready > self._done else []):
+            first = max(0, start - self._before)
             wanted = slice(start - first, stop - first)
-            outputs.append(self._transform(data[first : stop + self._after], wanted))
+            outputs.append(self.transform(data[first : stop + self._after], wanted))
         kept = max(0, ready - self._before)
         self._held, self._done = [data[kept:]], ready - kept
         return outputs
 
 
-def push_through(stages: Sequence[Stage], blocks: list[np.ndarray], last: bool) -> list[np.ndarray]:
+@torch.inference_mode()
+def push_through(stages: Sequence[Stage], blocks: list[Tensor], last: bool) -> list[Tensor]:
     for stage in stages:
         blocks = stage.push(blocks, last)
     return blocks
 
 
-def run_through(stages: Sequence[Stage], blocks: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+def run_through(stages: Sequence[Stage], blocks: Iterable[np.ndarray]) -> Iterator[Tensor]:
     for block in blocks:
-        yield from push_through(stages, [block], last=False)
+        yield from push_through(stages, [torch.from_numpy(block)], last=False)
     yield from push_through(stages, [], last=True)
+
+
+def all_at_once(stages: Sequence[Stage], data: Tensor) -> Tensor:
+    """What `run_through` gives, as one graph that can be exported."""
+    for stage in stages:
+        data = stage.transform(data, slice(0, data.shape[0]))
+    return data

@@ -2,7 +2,7 @@
 
 from dataclasses import asdict, dataclass
 from importlib import import_module
-from typing import Any
+from typing import Any, ClassVar
 
 from audioanom.errors import AudioanomError, require_between, unknown
 
@@ -15,7 +15,12 @@ class Sizes:
 
 
 @dataclass
-class WaveNetSizes(Sizes):
+class DetectorSizes(Sizes):
+    method: ClassVar[str] = "error_spectrum"  # how it is scored
+
+
+@dataclass
+class WaveNetSizes(DetectorSizes):
     name: str = "wavenet"
     stacks: int = 1
     layers_per_stack: int = 8
@@ -32,7 +37,7 @@ class WaveNetSizes(Sizes):
 
 
 @dataclass
-class CAESizes(Sizes):
+class CAESizes(DetectorSizes):
     name: str = "cae"
     first_channels: int = 8
     encoding_channels: int = 32
@@ -40,6 +45,26 @@ class CAESizes(Sizes):
     def __post_init__(self) -> None:
         require_between("model.first_channels", self.first_channels, 1, 256)
         require_between("model.encoding_channels", self.encoding_channels, 1, 8192)
+
+
+@dataclass
+class SpotterSizes(DetectorSizes):
+    method: ClassVar[str] = "monitor"
+    channels: int = 32
+
+    def __post_init__(self) -> None:
+        require_between("model.channels", self.channels, 1, 2048)
+
+
+@dataclass
+class DenseSizes(DetectorSizes):
+    method: ClassVar[str] = "reconstruction"
+    channels: int = 128
+    encoding_channels: int = 8
+
+    def __post_init__(self) -> None:
+        require_between("model.channels", self.channels, 1, 4096)
+        require_between("model.encoding_channels", self.encoding_channels, 1, 4096)
 
 
 @dataclass
@@ -79,6 +104,8 @@ class LSTMSizes(ClassifierSizes):
 
 # model.name: its sizes, and its module and class in this package
 NETWORKS: dict[str, tuple[type[Sizes], str]] = {
+    "monitor": (SpotterSizes, "spotter.Spotter"),
+    "dcase_ae": (DenseSizes, "dense_autoencoder.DenseAutoencoder"),
     "wavenet": (WaveNetSizes, "wavenet.WaveNet"),
     "cae": (CAESizes, "cae.CAE"),
     "tcan": (TCANSizes, "tcn.TCAN"),
@@ -97,7 +124,7 @@ def make_sizes(name: object, **values: Any) -> Sizes:
 
 
 def build_network(sizes: Sizes, **extra: int) -> Any:
-    """A `Predictor`; or, from classifier sizes and `classes=`, a module that gives logits."""
+    """`extra` is what the data decides: `classes`, or a detector's `scenes` and `bands`."""
     arguments = asdict(sizes) | extra
     del arguments["name"]
     module, _, name = NETWORKS[sizes.name][1].partition(".")

@@ -4,6 +4,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 
 def causal_lags(kernel_size: int, dilation: int) -> list[int]:
@@ -11,12 +12,16 @@ def causal_lags(kernel_size: int, dilation: int) -> list[int]:
     return [dilation * tap for tap in reversed(range(kernel_size))]
 
 
-class CausalTaps(torch.autograd.Function):
-    """Sets delayed copies of a signal side by side, so a dilated convolution is one product.
+def causal_taps(rows: Tensor, time: int, lags: list[int]) -> Tensor:
+    """Delayed copies of a signal side by side, so that a dilated convolution is one product."""
+    if not torch.compiler.is_compiling():
+        return _CopiedTaps.apply(rows, time, lags)
+    padded = F.pad(rows.reshape(-1, time, rows.shape[1]), (0, 0, lags[0], 0))
+    return torch.cat([padded.narrow(1, lags[0] - lag, time) for lag in lags], 2).flatten(0, 1)
 
-    Padding and slicing would do the same, but their backward pass fills and adds a full-size
-    tensor for every tap.
-    """
+
+class _CopiedTaps(torch.autograd.Function):
+    """Unless compiled, padding and slicing fill and add a whole gradient for every tap."""
 
     @staticmethod
     def forward(ctx: Any, rows: Tensor, time: int, lags: list[int]) -> Tensor:

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 class Predictor(nn.Module, ABC):
     """Estimates each sample from its context. Every method takes μ-law codes, (batch, time).
 
-    Results are float32, whatever precision the network runs in.
+    `scene` numbers the scene of each row, or of all. Results are float32, in any precision.
     """
 
     # An estimate depends on at most this many samples before and after its own.
@@ -18,12 +18,12 @@ class Predictor(nn.Module, ABC):
     stride: int = 1
 
     @abstractmethod
-    def loss(self, codes: Tensor) -> Tensor: ...
+    def loss(self, codes: Tensor, scene: Tensor | None = None) -> Tensor: ...
 
     @abstractmethod
-    def expected_audio(self, codes: Tensor) -> Tensor:
+    def expected_audio(self, codes: Tensor, scene: Tensor | None = None) -> Tensor:
         """The best estimate of the waveform, on a linear scale."""
 
     @abstractmethod
-    def paper_levels(self, codes: Tensor) -> Tensor:
+    def paper_levels(self, codes: Tensor, scene: Tensor | None = None) -> Tensor:
         """The estimate that the paper scores, as μ-law levels."""

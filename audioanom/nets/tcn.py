@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from audioanom.nets.causal import CausalTaps, causal_lags
+from audioanom.nets.causal import causal_lags, causal_taps
 from audioanom.nets.filter_banks import BANDS, FilterBanks
 
 
@@ -23,7 +23,7 @@ class CausalConv(nn.Module):
         nn.init.zeros_(self.conv.bias)
 
     def forward(self, signal: Tensor) -> Tensor:
-        taps = CausalTaps.apply(signal.flatten(0, 1), signal.shape[1], self.lags)
+        taps = causal_taps(signal.flatten(0, 1), signal.shape[1], self.lags)
         return self.conv(taps).relu_().view(signal.shape)
 
 

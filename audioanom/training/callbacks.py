@@ -1,8 +1,9 @@
-"""Watching a training run: its best weights, and how long it waits for data."""
+"""Around a training run: its best weights, its random numbers, and its waits for data."""
 
 import time
 from typing import Any
 
+import torch
 from lightning import Callback, LightningModule, Trainer
 
 
@@ -30,12 +31,30 @@ class BestWeights(Callback):
         self._best = state_dict
 
 
+class SeedEachBatch(Callback):
+    """So that dropout after a resume is what it would have been."""
+
+    def __init__(self, seed: int) -> None:
+        self._seed = seed
+
+    def on_train_batch_start(
+        self, trainer: Trainer, module: LightningModule, batch: Any, index: int
+    ) -> None:
+        seed = hash((self._seed, trainer.current_epoch, index, trainer.global_rank))
+        torch.default_generator.manual_seed(seed)  # torch.manual_seed is far slower
+        if module.on_gpu:
+            torch.cuda.manual_seed(seed)
+
+
 class LoaderShare(Callback):
     """Logs the share of each epoch's training time that falls between batches."""
 
     def on_train_epoch_start(self, *_: Any) -> None:
         self._started = self._last_ended = time.perf_counter()
         self._waited = 0.0
+
+    def on_train_start(self, *_: Any) -> None:
+        self.on_train_epoch_start()  # a resumed epoch does not start again
 
     def on_train_batch_start(self, *_: Any) -> None:
         self._waited += time.perf_counter() - self._last_ended
@@ -44,5 +63,5 @@ class LoaderShare(Callback):
         self._last_ended = time.perf_counter()
 
     def on_train_epoch_end(self, trainer: Trainer, module: LightningModule) -> None:
-        if elapsed := self._last_ended - self._started:
-            module.log("train/loader_share", self._waited / elapsed, sync_dist=True)
+        share = self._waited / ((self._last_ended - self._started) or 1)
+        module.log("train/loader_share", share, sync_dist=True)

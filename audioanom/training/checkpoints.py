@@ -1,5 +1,6 @@
 """`last.ckpt`: always whole, and always finite."""
 
+import io
 import pickle
 from pathlib import Path
 from typing import Any
@@ -21,8 +22,14 @@ class WholeFileIO(TorchCheckpointIO):
     def save_checkpoint(
         self, checkpoint: dict[str, Any], path: str | Path, storage_options: Any = None
     ) -> None:
-        with replacing(Path(path)) as partial, partial.open("wb") as file:
-            torch.save(checkpoint, file)
+        torch.save(checkpoint, whole := io.BytesIO())  # it would garble the error of a full disk
+        try:
+            with replacing(Path(path)) as partial:
+                partial.write_bytes(whole.getbuffer())
+        except OSError as error:
+            raise AudioanomError(
+                f"cannot save {path}: {error.strerror}; any earlier checkpoint is still whole"
+            ) from error
 
 
 class LastGoodCheckpoint(Checkpoint):
@@ -33,7 +40,10 @@ class LastGoodCheckpoint(Checkpoint):
         self._about = {"format_version": FORMAT_VERSION, "config": config, "run_id": run_id}
 
     def on_train_epoch_end(self, trainer: Trainer, module: LightningModule) -> None:
-        if not all(tensor.isfinite().all() for tensor in module.state_dict().values()):
+        self.save(trainer)
+
+    def save(self, trainer: Trainer) -> None:
+        if not all(one.isfinite().all() for one in trainer.lightning_module.state_dict().values()):
             raise Diverged(f"the weights are NaN or infinite at step {trainer.global_step}")
         trainer.save_checkpoint(self.path, weights_only=False)  # with the optimizer's state
 

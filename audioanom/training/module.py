@@ -14,9 +14,10 @@ from audioanom.audio import mulaw
 from audioanom.config import Optimizer
 from audioanom.errors import AudioanomError
 from audioanom.inference.settings import ClassifierSettings, DetectorSettings
-from audioanom.nets import build_network
+from audioanom.nets.predictor import Predictor
 
 WARM_UP = 0.05  # of the steps, for the cosine schedule
+GPU_CHECK_EVERY = 50  # steps
 DECAY_PER_EPOCH = 0.95  # for the exponential one
 
 
@@ -54,9 +55,17 @@ class _Module(LightningModule):
         cosine = LambdaLR(optimizer, factor)
         return {"optimizer": optimizer, "lr_scheduler": {"scheduler": cosine, "interval": "step"}}
 
+    def on_train_epoch_end(self) -> None:
+        # Reading them reduces them over the ranks. The progress bar has done so on the first
+        # rank alone, which waits there for the others.
+        _ = self.trainer.callback_metrics
+
     def _checked_and_logged(self, loss: Tensor, batch_size: int) -> Tensor:
         name = "train/loss" if self.training else "val/loss"
-        if not loss.isfinite():
+        # Reading the loss makes the CPU wait for a GPU, instead of preparing the next step.
+        is_due = loss.is_cpu or self.global_step % GPU_CHECK_EVERY == 0
+        # One rank must not stop alone: with several, the next checkpoint notices in all.
+        if is_due and self.trainer.world_size == 1 and not loss.isfinite():
             raise Diverged(f"{name} is {loss.item()} at step {self.global_step}")
         self.log(name, loss, prog_bar=True, batch_size=batch_size, sync_dist=not self.training)
         return loss
@@ -66,11 +75,14 @@ class DetectorModule(_Module):
     def __init__(self, settings: dict[str, Any], optimizer: dict[str, Any]) -> None:
         super().__init__(settings, optimizer)
         self.settings = DetectorSettings.from_dict(settings)
-        self.network = build_network(self.settings.network)
+        self.network = self.settings.build_network()
 
-    def training_step(self, windows: Tensor) -> Tensor:
-        loss = self.network.loss(mulaw.to_codes(windows * self.settings.gain))
-        return self._checked_and_logged(loss, len(windows))
+    def training_step(self, batch: list[Tensor]) -> Tensor:
+        """A batch is the network's input, each item's scene, and any targets."""
+        inputs, *rest = batch
+        if isinstance(self.network, Predictor):
+            inputs = mulaw.to_codes(inputs * self.settings.gain)
+        return self._checked_and_logged(self.network.loss(inputs, *rest), len(inputs))
 
     validation_step = training_step
 
@@ -79,7 +91,7 @@ class ClassifierModule(_Module):
     def __init__(self, settings: dict[str, Any], optimizer: dict[str, Any]) -> None:
         super().__init__(settings, optimizer)
         self.settings = ClassifierSettings.from_dict(settings)
-        self.network = build_network(self.settings.network, classes=len(self.settings.labels))
+        self.network = self.settings.build_network()
 
     def training_step(self, batch: tuple[Tensor, Tensor]) -> Tensor:
         clips, labels = batch

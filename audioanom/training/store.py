@@ -2,7 +2,6 @@
 
 import itertools
 import os
-import re
 import socket
 import sqlite3
 import sys
@@ -16,15 +15,9 @@ from mlflow.exceptions import MlflowException
 from sqlalchemy import make_url
 from sqlalchemy.exc import SQLAlchemyError
 
-from audioanom.errors import AudioanomError, first_line, require_between
+from audioanom.errors import AudioanomError, first_line, require_between, without_secrets
 
-HOST = "127.0.0.1"
 PORTABLE_TAG = "audioanom.artifacts_beside_database"
-SECRETS = re.compile(r"(?<=://)[^/\s]*@|(?<=\w)\?\S*=\S*")  # user and password; a query
-
-
-def without_secrets(text: str) -> str:
-    return SECRETS.sub("", text)
 
 
 class Store:
@@ -101,25 +94,27 @@ def _point_at(artifacts: Path, database: Path) -> None:
         )
 
 
-def serve_ui(port: int) -> None:
-    """Become MLflow's server, on loopback."""
+def serve_ui(host: str, port: int, create: bool) -> None:
+    """Become MLflow's server."""
     store = Store()
     if store.uri.startswith(("http:", "https:")):
         print(f"MLFLOW_TRACKING_URI names a server, which has its own UI: {store}")
         return
-    if store.database and not store.database.is_file():
-        raise AudioanomError(f"no runs at {store}: start the UI where you ran fit")
+    if store.database and not (create or store.database.is_file()):
+        raise AudioanomError(f"no runs at {store}: start the UI where you ran fit, or add --create")
     require_between("--port", port, 1, 65535)
     try:
-        socket.create_server((HOST, port)).close()
+        socket.create_server((host, port)).close()
     except OSError as error:
-        raise AudioanomError(f"cannot listen on port {port}; choose another with --port") from error
+        raise AudioanomError(
+            f"cannot listen on {host}:{port}; choose another with --port"
+        ) from error
     page = f"#/experiments/{store.open()[1]}/runs?workflowType=machine_learning"
-    print(f"MLflow UI for {store}: http://{HOST}:{port}/{page}", flush=True)
+    print(f"MLflow UI for {store}: http://{host}:{port}/{page}", flush=True)
     environment = os.environ | {
         "MLFLOW_BACKEND_STORE_URI": store.uri,  # not an argument, where `ps` would show a password
         "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",  # with one worker, saves 2.7 GB
     }
-    options = ["--host", HOST, "--port", str(port), "--workers", "1", "--no-serve-artifacts"]
+    options = ["--host", host, "--port", str(port), "--workers", "1", "--no-serve-artifacts"]
     options += ["--uvicorn-opts=--log-level=warning"]
     os.execve(sys.executable, [sys.executable, "-m", "mlflow", "server", *options], environment)

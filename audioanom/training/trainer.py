@@ -2,6 +2,7 @@
 
 import inspect
 import logging
+import os
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,6 +12,11 @@ import torch
 from lightning import Trainer
 from lightning.pytorch.accelerators import CUDAAccelerator
 from lightning.pytorch.callbacks import TQDMProgressBar
+from lightning.pytorch.plugins.environments import (
+    ClusterEnvironment,
+    LightningEnvironment,
+    SLURMEnvironment,
+)
 from lightning.pytorch.utilities.exceptions import MisconfigurationException
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
@@ -29,14 +35,14 @@ DEFAULTS: dict[str, Any] = {
 # A run needs its own logger and checkpoint, and objects cannot come from a config.
 RESERVED = {
     *("self", "logger", "callbacks", "plugins", "enable_checkpointing"),
-    *("default_root_dir", "barebones", "model_registry"),
+    *("default_root_dir", "barebones", "model_registry", "use_distributed_sampler"),
 }
 PRECISIONS = ("auto", "32", "32-true", "16-mixed", "bf16-mixed")
 
 
 def build_trainer(keys: dict[str, Any]) -> Trainer:
     """A trainer with no logger or checkpoint yet, so that it can fail before a run exists."""
-    options = DEFAULTS | keys
+    options = DEFAULTS | _as_launched() | keys
     if (precision := str(options.pop("precision"))) not in PRECISIONS:
         raise unknown("trainer.precision", precision, PRECISIONS)
     _check_types(options)
@@ -47,9 +53,10 @@ def build_trainer(keys: dict[str, Any]) -> Trainer:
         return Trainer(
             **options,
             precision=precision,  # type: ignore[arg-type]
+            use_distributed_sampler=False,  # the DataModules share out their items
             logger=False,
             enable_checkpointing=False,
-            plugins=[WholeFileIO()],
+            plugins=[WholeFileIO(), *_cluster()],
             callbacks=[TQDMProgressBar(10)] if options.get("enable_progress_bar", True) else [],
         )
     except (MisconfigurationException, ValueError, TypeError, RuntimeError) as error:
@@ -65,6 +72,25 @@ def leaving_cores_for(workers: int) -> Iterator[None]:
         yield
     finally:
         torch.set_num_threads(threads)
+
+
+def _as_launched() -> dict[str, Any]:
+    """The processes that torchrun or srun has started; otherwise each would be a run of its own."""
+    if "TORCHELASTIC_RUN_ID" in os.environ:
+        total, here = int(os.environ["WORLD_SIZE"]), int(os.environ["LOCAL_WORLD_SIZE"])
+        return {"devices": here, "num_nodes": total // here}
+    if total := int(os.environ.get("SLURM_STEP_NUM_TASKS", 0)):
+        nodes = int(os.environ["SLURM_STEP_NUM_NODES"])
+        return {"devices": total // nodes, "num_nodes": nodes}
+    return {}
+
+
+def _cluster() -> list[ClusterEnvironment]:
+    """Lightning would take any SLURM job for one whose tasks srun has started."""
+    if not SLURMEnvironment.detect() or "TORCHELASTIC_RUN_ID" in os.environ:
+        return []
+    has_tasks = int(os.environ.get("SLURM_STEP_NUM_TASKS", 0)) > 1
+    return [SLURMEnvironment(auto_requeue=False) if has_tasks else LightningEnvironment()]
 
 
 def _check_types(options: dict[str, Any]) -> None:
@@ -93,5 +119,11 @@ def _quieten_lightning() -> None:
     """Drop its advertisements, and advice that does not apply here."""
     for name in ("lightning.pytorch", "lightning.fabric"):
         logging.getLogger(name).setLevel(logging.WARNING)
-    for message in (".*many workers", ".*smaller than the logging interval", ".*LeafSpec"):
+    for message in (
+        ".*many workers",
+        ".*smaller than the logging interval",
+        ".*LeafSpec",
+        ".*before the epoch ended",
+        ".*`srun` command",
+    ):
         warnings.filterwarnings("ignore", message)

@@ -1,0 +1,105 @@
+"""`audioanom download`: fetch, verify and unpack, carrying on from any interruption."""
+
+import shutil
+import sys
+import tarfile
+import zipfile
+from pathlib import Path
+
+import pooch
+import requests
+from filelock import FileLock
+
+from audioanom.data.catalogue import TERMS, TIMEOUT_S, Archive, list_archives
+from audioanom.errors import AudioanomError, first_line, without_secrets
+
+WORK = ".download"  # hidden, so that a fit never reads half a corpus
+UNPACKED_GROWTH = 1.5  # of an archive's size, at most
+
+
+def download(data_set: str, folder: Path, only: str | None, mirror: str | None) -> None:
+    """With `only`, just the archives that have it in their name."""
+    print(TERMS[data_set], file=sys.stderr)
+    pooch.get_logger().disabled = True
+    try:
+        listed = list_archives(data_set, mirror and mirror.rstrip("/"))
+        if not (archives := [one for one in listed if (only or "") in one.name]):
+            raise AudioanomError(
+                f"--only '{only}' is in none of: {', '.join(a.name for a in listed)}"
+            )
+        (folder / WORK / "unpacked").mkdir(parents=True, exist_ok=True)
+        with FileLock(folder / WORK / "lock"):
+            _complete(archives, folder)
+    except requests.RequestException as error:
+        raise AudioanomError(
+            f"the download stopped: {without_secrets(first_line(error))}; "
+            "the same command continues it"
+        ) from None
+    print(f"{data_set} is ready: use data.root={folder}")
+
+
+def _complete(archives: list[Archive], folder: Path) -> None:
+    work, staged = folder / WORK, folder / WORK / "unpacked"
+    missing = [archive for archive in archives if not _is_unpacked(archive, folder)]
+    sizes = [archive.size for archive in missing]
+    _require_space(folder, UNPACKED_GROWTH * sum(sizes) + max(sizes, default=0))
+    for number, archive in enumerate(missing, start=1):
+        print(f"{archive.name} ({number} of {len(missing)})", file=sys.stderr)
+        fetch = pooch.HTTPDownloader(progressbar=True, chunk_size=1 << 20, timeout=TIMEOUT_S)
+        try:
+            pooch.retrieve(archive.url, archive.checksum, archive.name, work, downloader=fetch)
+        except requests.RequestException:
+            raise
+        except ValueError as error:
+            raise AudioanomError(
+                f"{archive.name} does not match its checksum; try again"
+            ) from error
+        tops = _unpack(work / archive.name, staged)
+        (work / f"{archive.name}.done").write_text("\n".join(tops), encoding="utf-8")
+        (work / archive.name).unlink()
+    files = [path for path in staged.rglob("*") if not path.is_dir()]
+    for path in files:
+        target = folder / path.relative_to(staged)
+        if not target.exists():  # a file that is already there is the user's
+            target.parent.mkdir(parents=True, exist_ok=True)
+            path.rename(target)
+    shutil.rmtree(staged)
+
+
+def _is_unpacked(archive: Archive, folder: Path) -> bool:
+    marker, places = folder / WORK / f"{archive.name}.done", (folder, folder / WORK / "unpacked")
+    tops = marker.read_text(encoding="utf-8").splitlines() if marker.exists() else []
+    return bool(tops) and all(any((place / top).exists() for place in places) for top in tops)
+
+
+def _unpack(path: Path, into: Path) -> list[str]:
+    """Returns the top two levels of what it held."""
+    try:
+        if path.suffix == ".zip":
+            with zipfile.ZipFile(path) as zipped:
+                sizes = {member.filename: member.file_size for member in zipped.infolist()}
+                _check_members(path, sizes, into)
+                zipped.extractall(into)
+        else:
+            with tarfile.open(path) as tarred:
+                sizes = {member.name: member.size for member in tarred}
+                _check_members(path, sizes, into)
+                tarred.extractall(into, filter="data")  # refuses links that lead outside
+    except (zipfile.BadZipFile, tarfile.TarError, EOFError) as error:
+        raise AudioanomError(f"cannot unpack {path.name}: {first_line(error)}") from error
+    return sorted({"/".join(Path(name).parts[:2]) for name in sizes if sizes[name]})
+
+
+def _check_members(archive: Path, sizes: dict[str, int], into: Path) -> None:
+    for name in sizes:
+        if Path(name).anchor or ".." in Path(name).parts:
+            raise AudioanomError(f"{archive.name} holds {name!r}, which lies outside its folder")
+    _require_space(into, sum(sizes.values()))
+
+
+def _require_space(folder: Path, needed: float) -> None:
+    if (free := shutil.disk_usage(folder).free) < needed:
+        raise AudioanomError(
+            f"not enough space in {folder}: {needed / 1e9:.1f} GB is needed, and "
+            f"{free / 1e9:.1f} GB is free"
+        )

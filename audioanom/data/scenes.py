@@ -1,0 +1,117 @@
+"""A scene's audio, decoded and split into what trains, what is held out, and what tests."""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import groupby, pairwise
+
+import numpy as np
+from tqdm import tqdm
+
+from audioanom.audio.reading import opened
+from audioanom.config import SceneData
+from audioanom.data.cache import cached
+from audioanom.data.labelled import Labelled, Listing
+from audioanom.data.recordings import Recording, Stretch
+from audioanom.errors import AudioanomError, warn
+
+SHORTEST_STRETCH_S = 0.5  # a shorter one has no background to speak of
+LEAST_TRAINING_S = 4
+HELD_OUT_SHARE = 0.25
+PIECES, PIECE_LIMITS_S = 8, (4, 120)
+GOLDEN_STEP = (math.sqrt(5) - 1) / 2  # spreads its picks evenly, and follows no cycle in the files
+
+
+@dataclass(frozen=True)
+class Scene:
+    name: str
+    train: list[Stretch]
+    held_out: list[Stretch]
+    validation: list[Recording]
+    test: list[Recording]
+
+
+def usable_rate(listings: Sequence[Listing], wanted: int) -> int:
+    """No higher than any training file's, since a band that some files lack misleads."""
+    lowest = min(_rates(listings), default=None)
+    if lowest is None or lowest[0] >= wanted:
+        return wanted
+    warn(f"the model works at {lowest[0]} Hz, not {wanted} Hz, because {lowest[1]} is no higher")
+    return lowest[0]
+
+
+def _rates(listings: Sequence[Listing]) -> Iterator[tuple[int, str]]:
+    for labelled in (one for listing in listings for one in listing.train):
+        with suppress(AudioanomError), opened(labelled.path) as source:  # decoding reports it
+            yield int(source.rate), source.name
+
+
+def load_scene(name: str, listing: Listing, data: SceneData, rate: int) -> Scene:
+    train = _normal(load_recordings(listing.train, data, rate, for_training=True))
+    validation = load_recordings(listing.validation, data, rate)
+    train, held_out = (train, _normal(validation)) if listing.validation else _held_apart(train)
+    seconds = [sum(one.seconds for one in part) for part in (train, held_out)]
+    if seconds[0] < LEAST_TRAINING_S or not held_out:
+        raise AudioanomError(
+            f"{f'scene {name!r}' if name else data.root} has too little normal audio: "
+            f"{seconds[0]:.1f} s to train on, where {LEAST_TRAINING_S} s is the least, and "
+            f"{seconds[1]:.1f} s to hold out; stretches under {SHORTEST_STRETCH_S} s do not count"
+        )
+    return Scene(name, train, held_out, validation, load_recordings(listing.test, data, rate))
+
+
+def load_recordings(
+    files: Sequence[Labelled], data: SceneData, rate: int, for_training: bool = False
+) -> list[Recording]:
+    """A useless training file is skipped. Any other is an error: it would bend a metric."""
+    recordings = []
+    with tqdm(files, "Decoding", unit="file", leave=False, delay=0.5) as progress:
+        for labelled in progress:
+            try:
+                recording = Recording(
+                    labelled, cached(labelled.path, rate, data.cache, data.channel), rate
+                )
+                _check(recording, for_training)
+            except AudioanomError as error:
+                if not for_training or len(files) == 1:
+                    raise
+                warn(f"skipped: {error}")
+            else:
+                recordings.append(recording)
+    return recordings
+
+
+def _check(recording: Recording, for_training: bool) -> None:
+    path, seconds = recording.labelled.path, recording.audio.samples / recording.rate
+    if not recording.window_count:
+        raise AudioanomError(f"{path} is shorter than one window: {seconds:.3f} s")
+    if for_training and not any(np.ptp(block) for block in recording.blocks()):
+        raise AudioanomError(f"{path} is silent")
+    for event in recording.labelled.events:
+        if event.onset_s >= seconds:
+            raise AudioanomError(
+                f"{path} ends at {seconds:.1f} s, before its event at {event.onset_s:.1f} s: "
+                "was it cut short?"
+            )
+
+
+def _normal(recordings: Sequence[Recording]) -> list[Stretch]:
+    stretches = (one for recording in recordings for one in recording.normal_stretches())
+    return [one for one in stretches if one.seconds > SHORTEST_STRETCH_S]
+
+
+def _held_apart(stretches: Sequence[Stretch]) -> tuple[list[Stretch], list[Stretch]]:
+    """Pieces from all through the audio are held out, so that both parts see every state."""
+    piece_s = np.clip(sum(one.seconds for one in stretches) / PIECES, *PIECE_LIMITS_S)
+    parts: tuple[list[Stretch], list[Stretch]] = ([], [])
+    earlier = 0
+    for stretch in stretches:
+        count = max(1, round(stretch.seconds / piece_s))
+        edges = np.linspace(stretch.run.start, stretch.run.stop, count + 1).astype(int).tolist()
+        is_held = (np.arange(earlier, earlier + count) * GOLDEN_STEP + 0.5) % 1 < HELD_OUT_SHARE
+        for held, group in groupby(zip(is_held, pairwise(edges), strict=True), lambda one: one[0]):
+            pieces = [piece for _, piece in group]
+            parts[int(held)].append(Stretch(stretch.recording, range(pieces[0][0], pieces[-1][1])))
+        earlier += count
+    return parts

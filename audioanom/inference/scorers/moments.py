@@ -1,0 +1,44 @@
+"""The mean and covariance of a stream of rows."""
+
+import torch
+from torch import Tensor
+
+SHRINKAGE = 0.005  # of the mean variance, added to every column's
+VARIANCE_FLOOR = 1e-6
+
+
+class Moments:
+    def __init__(self, width: int) -> None:
+        self._count = 0
+        self._total = torch.zeros(width, dtype=torch.float64)
+        self._products = torch.zeros(width, width, dtype=torch.float64)
+
+    def add(self, rows: Tensor) -> None:
+        rows = rows.double()
+        self._count += len(rows)
+        self._total = self._total + rows.sum(dim=0)
+        self._products = self._products + rows.T @ rows
+
+    @property
+    def mean(self) -> Tensor:
+        return self._total / self._count
+
+    @property
+    def covariance(self) -> Tensor:
+        return self._products / self._count - self.mean.outer(self.mean)
+
+    @property
+    def shrunk_covariance(self) -> Tensor:
+        added = SHRINKAGE * self.covariance.diagonal().mean() + VARIANCE_FLOOR
+        return self.covariance + added * torch.eye(len(self._total))
+
+    @property
+    def whitening(self) -> Tensor:
+        """The symmetric one, which leaves each column where it was."""
+        variances, axes = torch.linalg.eigh(self.shrunk_covariance)
+        return axes * variances.rsqrt() @ axes.T
+
+
+def log_distance(whitened: Tensor) -> Tensor:
+    """Of the Mahalanobis distance per column, so 0 is typical."""
+    return 0.5 * (whitened.square().mean(dim=-1) + VARIANCE_FLOOR).log()

@@ -1,0 +1,148 @@
+"""`monitor`'s score: sudden sounds against the last seconds, lasting ones against training.
+
+audio → log-mel frames ┬ less their running median ┬ the network's logit of an intrusion ┬ score
+                       │                           └ Mahalanobis distance ───────────────┤
+                       └ the running median itself → distance from the training audio's ─┘
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+import torch
+from torch import Tensor, nn
+
+from audioanom.audio.features import LogMel, mel_filters, neighbours, running_median, smoothed
+from audioanom.inference.scorers import lasting
+from audioanom.inference.scorers.moments import Moments, log_distance
+from audioanom.inference.scorers.scorer import NormalAudio, Scorer
+from audioanom.inference.settings import SMOOTHING_REACH, DetectorSettings
+from audioanom.inference.stages import Stage, run_through
+
+LOWEST_HZ = 20
+TOP = 0.45  # of the rate: above it, a resampled file differs from one recorded at that rate
+NOISE_FLOOR = 1e-5  # the RMS of white noise, after the gain, below which nothing is heard
+POOL = 4  # frames that share a background
+CHUNK = 2048  # frames
+DISTANCE_WEIGHT = 0.6  # logits for each standard deviation
+LEAST_TOLERANCE, TOLERANCE_MARGIN = 4.0, 1.4
+LASTING_SLOPE, LASTING_AT_TOLERANCE = 20.0, 2.0  # in logits
+USUAL_LOGIT, LOGITS_PER_E = -3.0, 10.0
+
+
+class Monitor(Scorer):
+    """It runs on the CPU in float32: reading the audio takes longer than the network does."""
+
+    def __init__(
+        self, network: nn.Module, settings: DetectorSettings, scene: int, device: torch.device
+    ) -> None:
+        super().__init__(network.cpu().eval(), settings, scene, torch.device("cpu"))
+        rate, scoring = settings.sample_rate, settings.scoring
+        filters = mel_filters(rate, self.frame, scoring.bands, (LOWEST_HZ, TOP * rate))
+        floor = NOISE_FLOOR**2 * 3 / 8 * self.frame * filters.sum(dim=0).clamp(min=1)
+        self._log_mel = LogMel(self.frame, filters * settings.gain**2, floor)
+        self._before = int(self.frames_in(scoring.background_before_s) / POOL)
+        self._after = int(self.frames_in(scoring.background_after_s) / POOL)
+        self._sigma = self.frames_in(scoring.smoothing_s)
+        self._reach = int(SMOOTHING_REACH * self._sigma)
+
+    def calibrate(self, train: Iterable[NormalAudio], held_out: Sequence[NormalAudio]) -> None:
+        """It needs no trained network, and comes first: `features` depend on it."""
+        bands = self.settings.scoring.bands
+        contrasts, swells, sampled = Moments(bands), Moments(bands), []
+        for contrast, background in self._split(train):
+            contrasts.add(contrast)
+            swells.add(neighbours(contrast, torch.arange(0, len(contrast), 8), 8).mean(dim=1))
+            sampled.append(background[::16].clone())
+        backgrounds = torch.cat(sampled)
+        probes = lasting.scaled_probes(swells.covariance, backgrounds)
+        self.calibration = {
+            "mean": contrasts.mean.float(),
+            "whitening": contrasts.whitening.float(),
+            "spread": contrasts.shrunk_covariance.diagonal().sqrt().float(),
+            "probes": probes,
+            "backgrounds": lasting.remembered(backgrounds, probes),
+        }
+        memory, sudden, slow = self._memory(), [], []
+        for contrast, background in self._split(held_out):
+            distances = self.features(contrast)[:, -1]
+            sudden.append(smoothed(distances, slice(0, len(distances)), self._sigma, self._reach))
+            slow.append(memory.distance(background[::POOL]))
+        self.calibration |= {
+            "usual_distance": torch.cat(sudden).median(),
+            "distance_spread": torch.cat(sudden).std().clamp(min=0.05),
+            "tolerance": (TOLERANCE_MARGIN * torch.cat(slow).quantile(0.995)).clamp(
+                LEAST_TOLERANCE
+            ),
+        }
+
+    def calibration_shapes(self) -> dict[str, tuple[int, ...]]:
+        bands = self.settings.scoring.bands
+        shapes: dict[str, tuple[int, ...]] = {"mean": (bands,), "spread": (bands,)}
+        shapes |= {"whitening": (bands, bands), "probes": tuple(lasting.probes(bands).shape)}
+        shapes |= {"backgrounds": (lasting.MEMORY, bands)}
+        return shapes | dict.fromkeys(("usual_distance", "distance_spread", "tolerance"), ())
+
+    def stages(self, follow_drift_s: float | None = None) -> list[Stage]:
+        known, memory = self.calibration, self._memory()
+        drift = follow_drift_s and lasting.DriftFollower(memory, self.frames_in(follow_drift_s))
+
+        def score(frames: Tensor, wanted: slice) -> Tensor:
+            features = self.features(frames[:, 0])
+            logits = self.network(features[None], self.scene)[0]
+            distance = smoothed(features[:, -1], wanted, self._sigma, self._reach)
+            sudden = smoothed(logits, wanted, self._sigma / 2, logit_reach)
+            sudden += (
+                DISTANCE_WEIGHT * (distance - known["usual_distance"]) / known["distance_spread"]
+            )
+            excess = (drift or memory).distance(frames[wanted, 1]) / known["tolerance"] - 1
+            evidence = sudden.logaddexp(LASTING_AT_TOLERANCE + LASTING_SLOPE * excess)
+            # Exponential near the threshold, and only quadratic far above it.
+            return (2 * ((evidence - USUAL_LOGIT) / (2 * LOGITS_PER_E)).asinh()).exp()
+
+        logit_reach = int(0.4 * self._reach)
+        before = max(self.network.context_before + logit_reach, self._reach)
+        after = max(self.network.context_after + logit_reach, self._reach)
+        return [*self._split_stages(), Stage(score, before, after, chunk=CHUNK)]
+
+    def spectra(self) -> LogMel:
+        return self._log_mel
+
+    def usual_spectrum(self, before: Tensor, during: Tensor) -> Tensor:
+        memory = self._memory()
+        is_normal = memory.distance(before) < self.calibration["tolerance"]
+        return before if is_normal else memory.nearest(during)
+
+    def band_stage(self) -> Stage:
+        return Stage(self._log_mel, self.frame, self.frame, self.frame, 256 * self.frame)
+
+    def background(self, frames: Tensor, wanted: slice) -> Tensor:
+        """A running median of short means: sixteen times less to sort than one of frames."""
+        pools = neighbours(frames, torch.arange(0, frames.shape[0], POOL), POOL)
+        pooled = slice(wanted.start // POOL, (wanted.stop - 1) // POOL + 1)
+        medians = running_median(pools.mean(dim=1), pooled, self._before, self._after)
+        return medians[torch.arange(wanted.stop - wanted.start) // POOL]
+
+    def features(self, contrast: Tensor) -> Tensor:
+        """What the network reads, from (..., bands) frames less their background."""
+        whitened = (contrast - self.calibration["mean"]) @ self.calibration["whitening"]
+        views = [_compressed(contrast / self.calibration["spread"]), _compressed(whitened)]
+        return torch.cat([*views, contrast / 2, 4 * log_distance(whitened)[..., None]], dim=-1)
+
+    def _memory(self) -> lasting.Memory:
+        return lasting.Memory(self.calibration["backgrounds"], self.calibration["probes"])
+
+    def _split_stages(self) -> list[Stage]:
+        def split(frames: Tensor, wanted: slice) -> Tensor:
+            background = self.background(frames, wanted)
+            return torch.stack([frames[wanted] - background, background], dim=1)
+
+        before, after = POOL * self._before, POOL * self._after
+        return [self.band_stage(), Stage(split, before, after, POOL, CHUNK)]
+
+    def _split(self, stretches: Iterable[NormalAudio]) -> Iterator[tuple[Tensor, ...]]:
+        for stretch in stretches:
+            for frames in run_through(self._split_stages(), stretch.blocks()):
+                yield frames.unbind(dim=1)
+
+
+def _compressed(values: Tensor) -> Tensor:
+    return values.abs().log1p() * values.sign()

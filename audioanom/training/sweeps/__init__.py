@@ -1,0 +1,1 @@
+"""`audioanom sweep`: a grid of fits, and their table and figures."""

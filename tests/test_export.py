@@ -1,0 +1,55 @@
+import json
+import re
+import subprocess
+import sys
+
+import numpy as np
+import onnxruntime
+import pytest
+import soundfile
+import torch
+from conftest import FIXTURES, ROOT, hum, with_whistles
+
+import audioanom
+from audioanom.cli import main
+
+
+def exported(model, folder):
+    assert main(["export", str(model), str(folder / "model.onnx")]) == 0
+    assert str(ROOT).encode() not in (folder / "model.onnx").read_bytes()
+    return onnxruntime.InferenceSession(folder / "model.onnx")
+
+
+@pytest.mark.parametrize("network", ["wavenet", "cae", "dcase_ae"])
+def test_onnxruntime_gives_a_detectors_scores(network, fitted, tmp_path):
+    detector, session = (
+        audioanom.load(fitted(network).folder, "cpu"),
+        exported(fitted(network).folder, tmp_path),
+    )
+    for seconds in (0.07, 0.5, 31.3):
+        audio = hum(seconds, seed=1)
+        (scores,) = session.run(None, {"audio": audio})
+        np.testing.assert_allclose(scores, detector.score(audio, 8000).score, rtol=1e-4)
+
+
+def test_the_documented_example_gives_monitors_scores_without_torch(pump, tmp_path):
+    exported(pump, tmp_path)
+    soundfile.write(tmp_path / "night.wav", with_whistles(hum(40, seed=2), 20), 8000)
+    example = re.search(r"```python\n(.*?)```", (ROOT / "docs/export.md").read_text(), re.DOTALL)[1]
+    code = f"import sys; sys.modules['torch'] = None\n{example}\nnp.save('scores', scores)"
+    said = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True)
+    assert "20." in said
+    expected = audioanom.load(pump).score(tmp_path / "night.wav").score
+    np.testing.assert_allclose(np.load(tmp_path / "scores.npy"), expected, rtol=1e-4)
+
+
+@pytest.mark.parametrize("network", ["tcan", "lstm_att", "diagnoser"])
+def test_onnxruntime_gives_a_classifiers_probabilities(network, tmp_path):
+    model = FIXTURES / "format_1" / network
+    classifier, session = audioanom.load(model, "cpu"), exported(model, tmp_path)
+    probe, _ = soundfile.read(FIXTURES / "format_1/probe.flac", dtype="float32")
+    for clips in (probe[None], probe[:16000].reshape(2, -1)):
+        expected = classifier.probabilities(torch.from_numpy(clips))
+        np.testing.assert_allclose(session.run(None, {"audio": clips})[0], expected, rtol=1e-4)
+    about = json.loads(session.get_modelmeta().custom_metadata_map["audioanom"])
+    assert about["labels"] == classifier.labels
