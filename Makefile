@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test ui benchmark
+.PHONY: run test ui benchmark benchmark-gpu
 
 run: .venv/installed
 	$(BIN)/python -m audioanom.fit --config configs/wavenet_beach.yaml
@@ -18,6 +18,11 @@ ui: .venv/installed
 benchmark: .venv/installed
 	$(BIN)/pip install -e ".[benchmark]"
 	$(BIN)/python benchmarks/wavenet_speed.py
+
+benchmark-gpu: .venv/installed
+	$(BIN)/pip install -e ".[benchmark]"
+	$(BIN)/python benchmarks/wavenet_speed.py --batch 16
+	$(BIN)/python benchmarks/gpu_training.py
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

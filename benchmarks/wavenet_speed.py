@@ -12,11 +12,11 @@ from collections.abc import Callable
 
 import torch
 import wavenet_vocoder
-from audioanom.inference.prediction import Prediction
 from torch.nn import functional as F
 
 from audioanom.audio import mulaw
 from audioanom.inference.hardware import default_device, is_fast_at_bf16
+from audioanom.inference.scorers import ErrorSpectrum
 from audioanom.inference.settings import DetectorSettings, Scoring
 from audioanom.nets import WaveNetSizes, build_network
 
@@ -37,12 +37,12 @@ def training_step(
 
 def ours(sizes: WaveNetSizes, audio: torch.Tensor) -> Work:
     settings = DetectorSettings(sizes, 44100, 1.0, Scoring(), BF16, "none", True)
-    prediction = Prediction(build_network(sizes), settings, DEVICE)
-    network, codes = prediction.network, mulaw.to_codes(audio).to(DEVICE)
+    scorer = ErrorSpectrum(build_network(sizes), settings, 0, DEVICE)
+    network, codes = scorer.network, mulaw.to_codes(audio).to(DEVICE)
     optimizer = torch.optim.Adam(network.parameters(), 1e-5, fused=True)
     return {
         "train": lambda: training_step(lambda: network.loss(codes), optimizer, BF16),
-        "score": lambda: prediction.paper_scores(audio.numpy()),
+        "score": lambda: scorer.paper_scores(audio.numpy()),
     }
 
 
@@ -85,8 +85,9 @@ def median_seconds(jobs: dict[str, Callable[[], object]], rounds: int) -> dict[s
 
 
 def matrix_peak_flops() -> float:
-    matrix = torch.randn(2048, 2048, device=DEVICE).to(torch.bfloat16 if BF16 else torch.float32)
-    return 2 * 2048**3 / median_seconds({"product": lambda: matrix @ matrix}, 9)["product"]
+    size = 8192 if DEVICE.type == "cuda" else 2048
+    matrix = torch.randn(size, size, device=DEVICE).to(torch.bfloat16 if BF16 else torch.float32)
+    return 2 * size**3 / median_seconds({"product": lambda: matrix @ matrix}, 9)["product"]
 
 
 def forward_flops(sizes: WaveNetSizes, samples: int) -> int:
@@ -118,8 +119,8 @@ def main() -> None:
             share = passes * forward_flops(sizes, audio.numel()) / own / peak
             for name, seconds in times.items():
                 print(
-                    f"| {residual}/{skip} | {work} | {own:.3f} s | {share:.0%} | {name} "
-                    f"| {seconds:.3f} s | {seconds / own:.2f}× |"
+                    f"| {residual}/{skip} | {work} | {1000 * own:.1f} ms | {share:.0%} | {name} "
+                    f"| {1000 * seconds:.1f} ms | {seconds / own:.2f}× |"
                 )
 
 

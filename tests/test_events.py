@@ -59,7 +59,7 @@ def bumpy(hours, seed):
 def test_the_threshold_gives_the_rate_asked_for_even_from_minutes(hours, per_hour):
     thresholds = np.array([calibrated_threshold([bumpy(hours, n)], per_hour) for n in range(30)])
     true_rates = 900 * np.exp(-np.log(thresholds) / 0.1)
-    assert 0.5 * per_hour < true_rates.mean() < 1.4 * per_hour
+    assert (0.7 if hours > 10 else 0.25) * per_hour < true_rates.mean() < 1.4 * per_hour
 
 
 @pytest.mark.parametrize("scores", [[1.0], [1.0] * 500, [1, 2, 1]])

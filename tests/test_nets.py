@@ -2,11 +2,14 @@ import pytest
 import torch
 from conftest import ROOT
 from torch import nn
+from torch._dynamo.exc import TorchDynamoException
 from torch.nn import functional as F
 
+from audioanom import AudioanomWarning
 from audioanom.audio import mulaw
 from audioanom.config_loading import load_config
 from audioanom.nets import CAESizes, WaveNetSizes, build_network, make_sizes
+from audioanom.nets.compiled import CompiledOnFirstUse
 
 
 @pytest.fixture(autouse=True)
@@ -136,3 +139,27 @@ def test_mu_law_clamps():
     codes = mulaw.to_codes(torch.tensor([-1.5, -1, 1, 1.05]))
     assert codes.tolist() == [0, 0, 255, 255]
     assert mulaw.to_levels(codes).tolist() == pytest.approx([-1, -1, 1, 1])
+
+
+def test_without_a_compiler_the_plain_function_runs(monkeypatch):
+    def no_compiler(*_):
+        raise TorchDynamoException("no C compiler")
+
+    monkeypatch.setattr(torch, "compile", lambda *_, **__: no_compiler)
+    with pytest.warns(AudioanomWarning, match="no C compiler"):
+        assert CompiledOnFirstUse(torch.neg)(torch.ones(1)) == -1
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("scenes", [1, 3])
+def test_the_compiled_layer_gives_the_plain_results_and_gradients(scenes):
+    net = build_network(make_sizes("wavenet", residual_channels=128), scenes=scenes)
+    for shape in ((2, 700), (3, 90)):
+        codes, scene, results = torch.randint(256, shape), torch.arange(shape[0]), []
+        for device in ("cpu", "cuda"):
+            net.to(device).zero_grad()
+            (loss := net.loss(codes.to(device), scene.to(device))).backward()
+            results.append(
+                [loss.cpu(), *(weight.grad.cpu().clone() for weight in net.parameters())]
+            )
+        torch.testing.assert_close(*results, rtol=1e-3, atol=1e-4)

@@ -11,6 +11,7 @@ from audioanom.inference.events import MERGE_GAP_S, Frames
 COUNTABLE = 10  # alarms; with fewer expected in the audio, the rate rests on extrapolation
 TAIL_PEAKS = 100
 LEAST_MARGIN = 0.01  # in log score, for audio that never varies
+UNHEARD_MARGIN = 0.1  # in log score: a little audio lacks whole kinds of normal sound
 
 
 def calibrated_threshold(normal: Sequence[Frames], per_hour: float) -> float:
@@ -23,7 +24,8 @@ def calibrated_threshold(normal: Sequence[Frames], per_hour: float) -> float:
     # The predictive quantile, which is higher the fewer peaks the scale was measured on.
     fitted = base + scale * count * ((count / allowed) ** (1 / max(count, 5)) - 1)
     counted = peaks[min(int(allowed), len(peaks) - 1)]
-    return math.exp(max(fitted, counted + LEAST_MARGIN))
+    unheard = UNHEARD_MARGIN * max(0, 1 - allowed / COUNTABLE)
+    return math.exp(max(fitted, counted + LEAST_MARGIN) + unheard)
 
 
 def hours_to_count(per_hour: float) -> float:

@@ -1,10 +1,11 @@
-"""Around a training run: its best weights, its random numbers, and its waits for data."""
+"""Around a training run: its best weights, random numbers, waits for data, and progress."""
 
 import time
 from typing import Any
 
 import torch
 from lightning import Callback, LightningModule, Trainer
+from lightning.pytorch.callbacks import TQDMProgressBar
 
 
 class BestWeights(Callback):
@@ -65,3 +66,13 @@ class LoaderShare(Callback):
     def on_train_epoch_end(self, trainer: Trainer, module: LightningModule) -> None:
         share = self._waited / ((self._last_ended - self._started) or 1)
         module.log("train/loader_share", share, sync_dist=True)
+
+
+class ProgressBar(TQDMProgressBar):
+    """Reads the metrics only as it draws. With prog_bar=True, every step would wait for the GPU."""
+
+    def get_metrics(self, trainer: Trainer, module: LightningModule) -> dict[str, Any]:
+        logged = trainer.callback_metrics
+        return {
+            k: logged[k].item() for k in ("train/loss", "val/loss", "val/accuracy") if k in logged
+        }

@@ -67,7 +67,7 @@ class _Module(LightningModule):
         # One rank must not stop alone: with several, the next checkpoint notices in all.
         if is_due and self.trainer.world_size == 1 and not loss.isfinite():
             raise Diverged(f"{name} is {loss.item()} at step {self.global_step}")
-        self.log(name, loss, prog_bar=True, batch_size=batch_size, sync_dist=not self.training)
+        self.log(name, loss, batch_size=batch_size, sync_dist=not self.training)
         return loss
 
 
@@ -99,7 +99,6 @@ class ClassifierModule(_Module):
         self.log(
             "train/accuracy" if self.training else "val/accuracy",
             (logits.argmax(dim=1) == labels).float().mean(),
-            prog_bar=not self.training,
             on_step=False,
             on_epoch=True,
             batch_size=len(clips),

@@ -11,7 +11,6 @@ from typing import Any
 import torch
 from lightning import Trainer
 from lightning.pytorch.accelerators import CUDAAccelerator
-from lightning.pytorch.callbacks import TQDMProgressBar
 from lightning.pytorch.plugins.environments import (
     ClusterEnvironment,
     LightningEnvironment,
@@ -22,6 +21,7 @@ from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from audioanom.errors import AudioanomError, first_line, unknown
 from audioanom.inference.hardware import is_fast_at_bf16
+from audioanom.training.callbacks import ProgressBar
 from audioanom.training.checkpoints import WholeFileIO
 
 DEFAULTS: dict[str, Any] = {
@@ -57,7 +57,7 @@ def build_trainer(keys: dict[str, Any]) -> Trainer:
             logger=False,
             enable_checkpointing=False,
             plugins=[WholeFileIO(), *_cluster()],
-            callbacks=[TQDMProgressBar(10)] if options.get("enable_progress_bar", True) else [],
+            callbacks=[ProgressBar(10)] if options.get("enable_progress_bar", True) else [],
         )
     except (MisconfigurationException, ValueError, TypeError, RuntimeError) as error:
         raise AudioanomError(f"trainer: {first_line(error)}") from error

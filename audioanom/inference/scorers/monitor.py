@@ -23,6 +23,7 @@ NOISE_FLOOR = 1e-5  # the RMS of white noise, after the gain, below which nothin
 POOL = 4  # frames that share a background
 CHUNK = 2048  # frames
 DISTANCE_WEIGHT = 0.6  # logits for each standard deviation
+LEAST_DISTANCE_SPREAD = 0.2  # or a steady place would raise alarms on any faint novelty
 LEAST_TOLERANCE, TOLERANCE_MARGIN = 4.0, 1.4
 LASTING_SLOPE, LASTING_AT_TOLERANCE = 20.0, 2.0  # in logits
 USUAL_LOGIT, LOGITS_PER_E = -3.0, 10.0
@@ -68,7 +69,7 @@ class Monitor(Scorer):
             slow.append(memory.distance(background[::POOL]))
         self.calibration |= {
             "usual_distance": torch.cat(sudden).median(),
-            "distance_spread": torch.cat(sudden).std().clamp(min=0.05),
+            "distance_spread": torch.cat(sudden).std().clamp(min=LEAST_DISTANCE_SPREAD),
             "tolerance": (TOLERANCE_MARGIN * torch.cat(slow).quantile(0.995)).clamp(
                 LEAST_TOLERANCE
             ),
