@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test ui benchmark benchmark-gpu
+.PHONY: run test ui benchmark benchmark-gpu check-install
 
 run: .venv/installed
 	$(BIN)/python -m audioanom.fit --config configs/wavenet_beach.yaml
@@ -23,6 +23,9 @@ benchmark-gpu: .venv/installed
 	$(BIN)/pip install -e ".[benchmark]"
 	$(BIN)/python benchmarks/wavenet_speed.py --batch 16
 	$(BIN)/python benchmarks/gpu_training.py
+
+check-install:
+	PYTHON=$(PYTHON) tests/check_install.sh
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -1,5 +1,6 @@
 """The command line. Commands import their work late, so that help and mistakes come quickly."""
 
+import io
 import os
 import sys
 import warnings
@@ -85,6 +86,8 @@ def _ui(args: Namespace) -> None:
 
 def main(argv: Sequence[str] | None = None) -> int:
     args = parse_arguments(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # so that any file name can be printed
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     try:
         with warnings.catch_warnings(action="always", category=AudioanomWarning):
             warnings.showwarning = _show_warning

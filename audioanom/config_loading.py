@@ -1,14 +1,11 @@
 """From a YAML file and `key=value` overrides to a checked config, or to one clear line."""
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import fields, is_dataclass
-from functools import reduce
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-import yaml
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
@@ -20,19 +17,17 @@ from audioanom.config import (
     EvaluationConfig,
     SceneData,
 )
+from audioanom.config_text import parse_overrides, read_config
 from audioanom.errors import AudioanomError, first_line, unknown
 from audioanom.files import typed_path
 from audioanom.inference.settings import Scoring
 from audioanom.nets import DetectorSizes, make_sizes
 from audioanom.run_folder import CONFIG_FILE
 
-# YAML reads 010, 2024_01_02 and no as numbers and booleans, but they are ordinary folder names.
-TEXT_KEYS = ("output_dir", "data.root", "data.test_root", "data.scene", "data.cache_dir")
 RECIPE_KEYS = (
     *("model", "optimizer", "trainer", "audio.target_rms", "data.batch_size", "scoring.method"),
     *("scoring.frame_s", "scoring.bands", "scoring.smoothing_s", "scoring.background_before_s"),
 )
-RESOLVER = re.compile(r"\$\{[^}]*:")
 
 Schema = TypeVar("Schema", bound=EvaluationConfig)
 
@@ -57,7 +52,7 @@ def find_config(name: str) -> Path:
 
 def load_config(path: Path, overrides: Sequence[str] = ()) -> Config:
     with _one_line_errors():
-        base, changes = read_config(path), _parse_overrides(overrides)
+        base, changes = read_config(path), parse_overrides(overrides)
         if "grid" in base:
             raise AudioanomError(f"{path} is a sweep; run it with audioanom sweep")
         base_name = OmegaConf.select(base, "model.name", default="wavenet")
@@ -91,7 +86,7 @@ def load_evaluation_config(model: Path, data: Data, overrides: Sequence[str]) ->
     with _one_line_errors():
         stored = read_config(model / CONFIG_FILE) if (model / CONFIG_FILE).is_file() else {}
         base = OmegaConf.create({key: stored[key] for key in ("data", "seed") if key in stored})
-        changes = _parse_overrides(overrides)
+        changes = parse_overrides(overrides)
         root = isinstance(data, SceneData) and OmegaConf.select(changes, "data.root")
         # No part of audio that the model never trained on need be kept from the test.
         if root and str(typed_path(root).absolute()) != OmegaConf.select(base, "data.root"):
@@ -101,11 +96,7 @@ def load_evaluation_config(model: Path, data: Data, overrides: Sequence[str]) ->
 
 def _validated(defaults: Schema, *layers: DictConfig) -> Schema:
     for layer in layers:
-        plain = cast(dict, OmegaConf.to_container(layer))
-        _check_keys(plain, defaults)
-        if RESOLVER.search(str(plain)):
-            # ${oc.env:...} could carry a secret into config.yaml and MLflow.
-            raise AudioanomError("configs cannot call resolvers such as ${oc.env:X}; use key=value")
+        _check_keys(OmegaConf.to_container(layer), defaults)
     return cast(Schema, OmegaConf.to_object(OmegaConf.merge(defaults, *layers)))
 
 
@@ -120,48 +111,6 @@ def _check_keys(given: object, defaults: Any, prefix: str = "") -> None:
             raise unknown("key", f"{prefix}{key}", (prefix + name for name in names))
         if is_dataclass(section := getattr(defaults, key)) or isinstance(section, dict):
             _check_keys(value, section, f"{prefix}{key}.")
-
-
-def read_config(path: Path) -> DictConfig:
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-        as_typed = yaml.load(text, yaml.BaseLoader)
-        if not isinstance(as_typed, dict):
-            raise AudioanomError(f"{path} is not a config: it must hold 'key: value' lines")
-        config = cast(DictConfig, OmegaConf.create(text))
-    except UnicodeError as error:
-        raise AudioanomError(f"{path} is not UTF-8 text; save it as that") from error
-    except yaml.YAMLError as error:
-        raise AudioanomError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from error
-    for key in TEXT_KEYS:
-        typed = reduce(_child, key.split("."), cast(object, as_typed))
-        if (
-            isinstance(typed, str)
-            and "${" not in typed
-            and OmegaConf.select(config, key) is not None
-        ):
-            OmegaConf.update(config, key, typed)
-    return config
-
-
-def _child(section: object, key: str) -> object:
-    return section.get(key) if isinstance(section, dict) else None
-
-
-def _parse_overrides(overrides: Sequence[str]) -> DictConfig:
-    changes = OmegaConf.create()
-    for override in overrides:
-        key, equals, value = override.partition("=")
-        if not (key and equals):
-            raise AudioanomError(f"'{override}' is not an override: write key=value")
-        if key in TEXT_KEYS and value != "null":
-            OmegaConf.update(changes, key, value)
-            continue
-        try:
-            changes.merge_with_dotlist([override])
-        except yaml.YAMLError as error:
-            raise AudioanomError(f"the value in '{override}' is not valid YAML") from error
-    return changes
 
 
 @contextmanager

@@ -40,6 +40,7 @@ def test_every_config_loads_builds_and_round_trips(name, tmp_path):
         ("data.root=", ["data.root is empty"]),
         ("data.scene=moon", ["'moon'", "beach"]),
         ("data.scene=${oc.env:HOME}", ["resolvers"]),
+        ("data.scene=" + "${seed}" * 17, ["at most 16"]),
         ("optimizer.schedule=fast", ["'fast'", "constant, cosine"]),
         ("scoring.background_after_s=1.5", ["ahead", "2 s"]),
         ("trainer.max_epoch=3", ["'trainer.max_epoch'", "trainer.max_epochs"]),
@@ -65,6 +66,16 @@ def test_mistakes_fail_in_one_line_before_anything_is_made(
         (b"- seed\n", "not a config"),
         (b"", "not a config"),
         (b"seed: caf\xe9", "UTF-8"),
+        (b"output_dir: run #1", "'run #1', put it in quotes"),
+        (b"seed: !!python/object/apply:os.getpid []", "not valid YAML"),
+        pytest.param(b"#" * 100_001, "too large", id="large"),
+        pytest.param(b"seed: " + b"[" * 600 + b"]" * 600, "nested", id="deep"),
+        pytest.param(
+            b"a0: &a0 [0]\n"
+            + b"".join(b"a%d: &a%d [*a%d, *a%d]\n" % (n + 1, n + 1, n, n) for n in range(40)),
+            "expan",
+            id="aliases",
+        ),
     ],
 )
 def test_a_broken_file_is_named(content, cause, fails, tmp_path):

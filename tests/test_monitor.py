@@ -6,6 +6,8 @@ import pytest
 import soundfile
 import soxr
 from conftest import QUICK, TINY, Run, hum, noise, with_whistles
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import audioanom
 from audioanom import AudioanomError, AudioanomWarning
@@ -162,3 +164,13 @@ def test_one_set_of_settings_serves_folders_and_scenes():
     switched = load_config(find_config("monitor_beach"), ["model.name=dcase_ae"])
     assert (switched.data.batch_size, switched.trainer) == (512, {"max_epochs": 100})
     assert (switched.data.scene, switched.scoring.false_alarms_per_hour) == ("beach", 30)
+
+
+@settings(derandomize=True, database=None, deadline=None, max_examples=15)
+@given(st.integers(600, 80_000), st.lists(st.floats(0, 1), max_size=8))
+def test_any_cuts_give_the_same_scores(pump, samples, cuts):
+    detector, audio = audioanom.load(pump), with_whistles(hum(10, seed=7), 3)[:samples]
+    stream = detector.stream()
+    blocks = np.split(audio, sorted(int(cut * samples) for cut in cuts))
+    scores = [frames.score for frames in (*map(stream.push, blocks), stream.finish())]
+    np.testing.assert_allclose(np.concatenate(scores), detector.score(audio, 8000).score, rtol=1e-4)

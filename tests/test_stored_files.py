@@ -54,7 +54,7 @@ def altered(path, tensors=None, **changes):
     save_file(load_file(MODEL) | (tensors or {}), path, {"audioanom": json.dumps(metadata)})
 
 
-HUGE = {"name": "wavenet", "stacks": 16, "layers_per_stack": 14, "residual_channels": 2048}
+HUGE = {"name": "wavenet", "stacks": 16, "layers_per_stack": 12, "residual_channels": 2048}
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,15 @@
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
-from audioanom.audio.windows import normal_runs, window_count, window_events, window_start
+from audioanom.audio.windows import (
+    WINDOW_S,
+    normal_runs,
+    window_count,
+    window_events,
+    window_length,
+    window_start,
+)
 
 
 def span(first_sample, stop_sample):
@@ -38,3 +47,24 @@ def test_no_event_and_two_events():
 def test_the_grid_is_the_same_at_every_rate(rate):
     assert window_count(30 * rate, rate) == 322  # the paper's 37,352 test windows are 116 files
     assert window_start(321, rate) / rate == pytest.approx(321 * 4096 / 44100, abs=1 / rate)
+
+
+@settings(derandomize=True, database=None, deadline=None)
+@given(st.integers(0, 10**9), st.integers(4000, 192000))
+def test_windows_never_overlap_and_all_fit_at_any_rate(samples, rate):
+    count, length = window_count(samples, rate), window_length(rate)
+    assert window_start(count - 1, rate) + length <= min(samples, window_start(count, rate))
+    assert window_start(count + 1, rate) >= samples
+
+
+@settings(derandomize=True, database=None, deadline=None)
+@given(st.lists(st.tuples(st.floats(0, 5), st.floats(0.001, 2)), max_size=4))
+def test_normal_runs_are_exactly_the_windows_that_touch_no_event(starts_and_lengths):
+    events = [(start, start + length) for start, length in starts_and_lengths]
+    touched = {
+        index
+        for index in range(50)
+        for onset, offset in events
+        if min(index + 1, offset / WINDOW_S) - max(index, onset / WINDOW_S) > 5e-10
+    }
+    assert {index for run in normal_runs(events, 50) for index in run} == set(range(50)) - touched

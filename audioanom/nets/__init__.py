@@ -34,6 +34,8 @@ class WaveNetSizes(DetectorSizes):
         require_between("model.kernel_size", self.kernel_size, 2, 16)
         require_between("model.residual_channels", self.residual_channels, 1, 2048)
         require_between("model.skip_channels", self.skip_channels, 1, 4096)
+        reach = self.stacks * (self.kernel_size - 1) * (2**self.layers_per_stack - 1)
+        require_between("WaveNet's receptive field", reach + 1, 1, 2**18)
 
 
 @dataclass

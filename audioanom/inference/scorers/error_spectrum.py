@@ -20,6 +20,7 @@ from audioanom.inference.stages import Stage, run_through
 from audioanom.nets.predictor import Predictor
 
 CPU_CHUNK, GPU_CHUNK = 1 << 13, 1 << 17  # samples in one pass; a CPU's should stay in its cache
+SORTED_AT_ONCE = 1 << 22  # values
 
 
 class ErrorSpectrum(Scorer):
@@ -64,7 +65,9 @@ class ErrorSpectrum(Scorer):
         scoring, network, frame = self.settings.scoring, self.network, self.frame
         before = int(self.frames_in(scoring.background_before_s))
         after = int(self.frames_in(scoring.background_after_s))
-        chunk = max(self._chunk, 8 * network.context_before)  # context is computed twice
+        chunk = max(
+            self._chunk, min(8 * network.context_before, GPU_CHUNK)
+        )  # context is computed twice
 
         def contrast(frames: Tensor, wanted: slice) -> Tensor:
             return frames[wanted] - running_median(frames, wanted, before, after)
@@ -72,7 +75,9 @@ class ErrorSpectrum(Scorer):
         return [
             Stage(self.error, network.context_before, network.context_after, network.stride, chunk),
             Stage(self._log_mel, frame, frame, step=frame, chunk=256 * frame),
-            Stage(contrast, before, after),
+            Stage(
+                contrast, before, after, chunk=SORTED_AT_ONCE // (before + after) // scoring.bands
+            ),
             Stage(mean_of_three, 2, 2),
         ]
 

@@ -12,7 +12,8 @@ from typing import Any
 import yaml
 
 from audioanom.config import Config, DetectorConfig, flattened
-from audioanom.config_loading import find_config, load_config, read_config
+from audioanom.config_loading import find_config, load_config
+from audioanom.config_text import read_config
 from audioanom.data.layouts import list_scenes
 from audioanom.errors import AudioanomError, unknown
 from audioanom.files import typed_path
