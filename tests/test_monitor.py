@@ -174,3 +174,17 @@ def test_any_cuts_give_the_same_scores(pump, samples, cuts):
     blocks = np.split(audio, sorted(int(cut * samples) for cut in cuts))
     scores = [frames.score for frames in (*map(stream.push, blocks), stream.finish())]
     np.testing.assert_allclose(np.concatenate(scores), detector.score(audio, 8000).score, rtol=1e-4)
+
+
+def test_a_steady_level_is_watched_even_where_the_colour_wanders(tmp_path):
+    def fan(seed):
+        """Its hiss, which is a small part of its power, differs from day to day."""
+        hiss = np.diff(noise(10, seed=seed + 50), prepend=0) * 10 ** np.sin(seed * 2.4) / 10
+        return (5 * hum(10, seed) - 4.9 * noise(10, seed=seed) + hiss).astype("f4")
+
+    for seed in range(12):
+        soundfile.write(tmp_path / f"{seed}.wav", fan(seed), 8000)
+    fit(tmp_path, tmp_path / "run")
+    detector = audioanom.load(tmp_path / "run")
+    for seed in (20, 21, 22):
+        assert [covered_s(detector.detect(fan(seed) * g, 8000)) for g in (1, 1.78)] == [0, 10]

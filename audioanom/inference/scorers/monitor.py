@@ -22,10 +22,10 @@ TOP = 0.45  # of the rate: above it, a resampled file differs from one recorded 
 NOISE_FLOOR = 1e-5  # the RMS of white noise, after the gain, below which nothing is heard
 POOL = 4  # frames that share a background
 CHUNK = 2048  # frames
-DISTANCE_WEIGHT = 0.6  # logits for each standard deviation
+DISTANCE_WEIGHT = 0.3  # logits for each standard deviation
 LEAST_DISTANCE_SPREAD = 0.2  # or a steady place would raise alarms on any faint novelty
-LEAST_TOLERANCE, TOLERANCE_MARGIN = 4.0, 1.4
-LASTING_SLOPE, LASTING_AT_TOLERANCE = 20.0, 2.0  # in logits
+SWELL = 16  # frames, over which a background's own variation is measured
+SLOPE_BELOW, SLOPE_ABOVE = 20.0, 50.0  # of the lasting logit, which is 0 at the tolerance
 USUAL_LOGIT, LOGITS_PER_E = -3.0, 10.0
 
 
@@ -47,40 +47,42 @@ class Monitor(Scorer):
 
     def calibrate(self, train: Iterable[NormalAudio], held_out: Sequence[NormalAudio]) -> None:
         """It needs no trained network, and comes first: `features` depend on it."""
-        bands = self.settings.scoring.bands
-        contrasts, swells, sampled = Moments(bands), Moments(bands), []
+        shapes = self.calibration_shapes()
+        contrasts, swells, sampled = Moments(*shapes["mean"]), Moments(*shapes["tolerance"]), []
         for contrast, background in self._split(train):
             contrasts.add(contrast)
-            swells.add(neighbours(contrast, torch.arange(0, len(contrast), 8), 8).mean(dim=1))
-            sampled.append(background[::16].clone())
-        backgrounds = torch.cat(sampled)
-        probes = lasting.scaled_probes(swells.covariance, backgrounds)
+            starts = torch.arange(0, len(contrast), SWELL)
+            firsts = starts.clamp(max=len(contrast) - SWELL)
+            swell = neighbours(contrast + background, firsts, SWELL).mean(dim=1)
+            swells.add(lasting.probed(swell) - lasting.probed(background[starts]))
+            sampled.append(background[::SWELL].clone())
+        probe_spread = lasting.spreads(swells.covariance.diagonal(), torch.cat(sampled))
         self.calibration = {
             "mean": contrasts.mean.float(),
             "whitening": contrasts.whitening.float(),
             "spread": contrasts.shrunk_covariance.diagonal().sqrt().float(),
-            "probes": probes,
-            "backgrounds": lasting.remembered(backgrounds, probes),
+            "probe_spread": probe_spread,
+            "backgrounds": lasting.remembered(torch.cat(sampled), probe_spread),
+            "tolerance": torch.ones_like(probe_spread),
         }
-        memory, sudden, slow = self._memory(), [], []
+        sudden, sampled = [], []
         for contrast, background in self._split(held_out):
             distances = self.features(contrast)[:, -1]
             sudden.append(smoothed(distances, slice(0, len(distances)), self._sigma, self._reach))
-            slow.append(memory.distance(background[::POOL]))
+            sampled.append(background[::SWELL].clone())
         self.calibration |= {
             "usual_distance": torch.cat(sudden).median(),
-            "distance_spread": torch.cat(sudden).std().clamp(min=LEAST_DISTANCE_SPREAD),
-            "tolerance": (TOLERANCE_MARGIN * torch.cat(slow).quantile(0.995)).clamp(
-                LEAST_TOLERANCE
-            ),
+            "distance_spread": torch.cat(sudden).std(correction=0).clamp(min=LEAST_DISTANCE_SPREAD),
+            "tolerance": self._memory().tolerance_for(torch.cat(sampled)),
         }
 
     def calibration_shapes(self) -> dict[str, tuple[int, ...]]:
         bands = self.settings.scoring.bands
+        probes = len(lasting.probed(torch.zeros(bands)))
         shapes: dict[str, tuple[int, ...]] = {"mean": (bands,), "spread": (bands,)}
-        shapes |= {"whitening": (bands, bands), "probes": tuple(lasting.probes(bands).shape)}
-        shapes |= {"backgrounds": (lasting.MEMORY, bands)}
-        return shapes | dict.fromkeys(("usual_distance", "distance_spread", "tolerance"), ())
+        shapes |= {"whitening": (bands, bands), "backgrounds": (lasting.MEMORY, bands)}
+        shapes |= {"probe_spread": (probes,), "tolerance": (probes,)}
+        return shapes | {"usual_distance": (), "distance_spread": ()}
 
     def stages(self, follow_drift_s: float | None = None) -> list[Stage]:
         known, memory = self.calibration, self._memory()
@@ -94,8 +96,10 @@ class Monitor(Scorer):
             sudden += (
                 DISTANCE_WEIGHT * (distance - known["usual_distance"]) / known["distance_spread"]
             )
-            excess = (drift or memory).distance(frames[wanted, 1]) / known["tolerance"] - 1
-            evidence = sudden.logaddexp(LASTING_AT_TOLERANCE + LASTING_SLOPE * excess)
+            change = (drift or memory).distance(frames[wanted, 1])
+            evidence = sudden.logaddexp(
+                SLOPE_BELOW * (change.clamp(max=1) - 1) + SLOPE_ABOVE * change.clamp(min=1).log()
+            )
             # Exponential near the threshold, and only quadratic far above it.
             return (2 * ((evidence - USUAL_LOGIT) / (2 * LOGITS_PER_E)).asinh()).exp()
 
@@ -109,8 +113,7 @@ class Monitor(Scorer):
 
     def usual_spectrum(self, before: Tensor, during: Tensor) -> Tensor:
         memory = self._memory()
-        is_normal = memory.distance(before) < self.calibration["tolerance"]
-        return before if is_normal else memory.nearest(during)
+        return before if memory.distance(before) < 1 else memory.nearest_spectrum(during)
 
     def band_stage(self) -> Stage:
         return Stage(self._log_mel, self.frame, self.frame, self.frame, 256 * self.frame)
@@ -129,7 +132,8 @@ class Monitor(Scorer):
         return torch.cat([*views, contrast / 2, 4 * log_distance(whitened)[..., None]], dim=-1)
 
     def _memory(self) -> lasting.Memory:
-        return lasting.Memory(self.calibration["backgrounds"], self.calibration["probes"])
+        known = self.calibration
+        return lasting.Memory(known["backgrounds"], known["probe_spread"], known["tolerance"])
 
     def _split_stages(self) -> list[Stage]:
         def split(frames: Tensor, wanted: slice) -> Tensor:
