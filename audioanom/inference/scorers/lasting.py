@@ -16,13 +16,13 @@ SPREAD_FLOOR = 0.5 * math.log(10) / 10  # half a decibel
 SLOW_SHARE = 0.25  # of the backgrounds' own spread; the memory covers the rest
 SHARPNESS = 4.0  # of the choice among remembered backgrounds
 LEAST_TOLERANCE = 4.0  # in spreads
-TOLERANCE_MARGIN = 1.4  # over nearly all of the held-out audio
+TOLERANCE_MARGIN = 1.6  # over nearly all of the held-out audio
 
 
 @cache
 @torch.inference_mode(False)
-def _families(bands: int) -> list[Tensor]:
-    """(bands, probes) weights, for each kind of probe but the total power."""
+def _colour_probes(bands: int) -> Tensor:
+    """(bands, probes) weights."""
 
     def boxes(width: int, widened: int = 1) -> Tensor:
         centres = torch.arange(0, bands - width + 1, width) + (width - 1) / 2
@@ -30,12 +30,13 @@ def _families(bands: int) -> list[Tensor]:
         return inside / inside.sum(dim=0)
 
     levels = [boxes(max(1, bands // parts)) for parts in (1, 3, 8)]
-    return levels + [boxes(width) - boxes(width, 5) for width in (1, 3, 9) if width < bands]
+    peaks = [boxes(width) - boxes(width, 5) for width in (1, 3, 9) if width < bands]
+    return torch.cat(levels + peaks, dim=1)
 
 
 def probed(spectra: Tensor) -> Tensor:
     """(..., bands) log powers to (..., probes)."""
-    weights = torch.cat(_families(spectra.shape[-1]), dim=1)
+    weights = _colour_probes(spectra.shape[-1])
     return torch.cat([spectra.logsumexp(dim=-1, keepdim=True), spectra @ weights], dim=-1)
 
 
@@ -82,9 +83,9 @@ class Memory:
         return ((points - others).abs() / self._tolerance).amax(dim=-1)
 
     def tolerance_for(self, held_out: Tensor) -> Tensor:
-        """One for each kind of probe: where the colour wanders, the level may be steady."""
+        """The total power has its own: where the colour wanders, the level may be steady."""
         points = self.placed(held_out)
-        sizes = [1, *(family.shape[1] for family in _families(held_out.shape[1]))]
+        sizes = [1, points.shape[1] - 1]
         by_kind = (points - self.nearest(points)).abs().split(sizes, dim=1)
         highest = torch.stack([kind.amax(dim=1).quantile(0.995) for kind in by_kind])
         tolerance = (TOLERANCE_MARGIN * highest).clamp(min=LEAST_TOLERANCE)
