@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 import soundfile
 from conftest import FIXTURES, hum, with_whistles
+from playwright.sync_api import sync_playwright
 
 import audioanom
 from audioanom.cli import main
@@ -183,3 +184,21 @@ def test_a_report_shows_only_so_much_in_full(detect, night, tmp_path, monkeypatc
         2,
     ]
     assert "1 weaker events" in page
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
+def test_the_report_works_in_a_browser_with_no_other_request(detect, night, tmp_path):
+    detect(night, "--report", report := tmp_path / "report.html")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        page, requests = browser.new_page(viewport={"width": 400, "height": 700}, offline=True), []
+        page.on("request", lambda request: requests.append(request.url))
+        page.goto(report.as_uri())
+        page.click(".marks a >> nth=1")
+        assert page.url.endswith("#event-2")
+        assert page.evaluate("[...document.images].every(image => image.naturalWidth)")
+        assert page.evaluate("document.documentElement.scrollWidth") == 400
+        play = "async clip => { await clip.play(); return clip.duration }"
+        assert 2.5 < page.eval_on_selector("#event-2 audio", play) < 5
+        browser.close()
+    assert [url for url in requests if not url.startswith("data:")] == [report.as_uri()]

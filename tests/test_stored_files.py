@@ -37,13 +37,22 @@ def test_format_1_models_give_their_scores(name):
     np.testing.assert_allclose(probe_scores(FORMAT_1 / name), SCORES[name], rtol=1e-4)
 
 
-@pytest.mark.parametrize("name", ["wavenet", "tcan"])
-def test_format_1_checkpoints_resume_to_those_models(name, tmp_path):
+@pytest.mark.parametrize("name", ["monitor", "dcase_ae"])
+def test_format_2_models_give_their_scores_and_thresholds(name):
+    stored = json.loads((FIXTURES / "format_2/scores.json").read_text())[name]
+    detector = audioanom.load(FIXTURES / "format_2" / name, scene=stored["scene"])
+    audio, _ = soundfile.read(FORMAT_1 / "probe.flac", dtype="float32")
+    np.testing.assert_allclose(detector.score(audio, 8000).score[::4], stored["scores"], rtol=1e-4)
+    assert detector.threshold == stored["threshold"]
+
+
+@pytest.mark.parametrize("name", ["format_1/wavenet", "format_1/tcan", "format_2/monitor"])
+def test_stored_checkpoints_resume_to_those_models(name, tmp_path):
     for file in ("last.ckpt", "config.yaml"):
-        shutil.copy(FORMAT_1 / name / file, tmp_path)
+        shutil.copy(FIXTURES / name / file, tmp_path)
     config = str(tmp_path / "config.yaml")
     assert main(["fit", "--config", config, "--resume", f"output_dir={tmp_path}"]) == 0
-    resumed, stored = (load_file(at / "model.safetensors") for at in (tmp_path, FORMAT_1 / name))
+    resumed, stored = (load_file(at / "model.safetensors") for at in (tmp_path, FIXTURES / name))
     weights = [key for key in stored if key.startswith("network.")]
     assert [resumed[key].tolist() for key in weights] == [stored[key].tolist() for key in weights]
 

@@ -1,6 +1,7 @@
 """`audioanom fit`: train, test and record one model."""
 
 import os
+import signal
 import sys
 from contextlib import redirect_stdout
 from pathlib import Path
@@ -94,6 +95,7 @@ def _train(
         if stopper.received:
             raise Stopped(stopper.received)
     except Stopped:
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)  # a launcher sends it as another rank ends
         if trainer.is_global_zero and saver.path.exists():
             print(
                 f"\nStopped; continue with --resume output_dir={saver.path.parent}", file=sys.stderr
