@@ -50,14 +50,15 @@ def require_unused(folder: Path) -> None:
 def claimed(
     output_dir: str | None, config_name: str, config_text: str, resume: bool
 ) -> Iterator[Path]:
-    """A run's folder, given up again if the run fails with nothing to keep."""
+    """A run's folder. A new one is given up again if the run fails with nothing to keep."""
     if resume and (folder := Path(str(output_dir))).joinpath(CONFIG_FILE).exists():
         for killed_midway in folder.glob(".*.partial"):
             killed_midway.unlink()
         if not (folder / CONFIG_FILE).stat().st_size:
             (folder / CONFIG_FILE).write_text(config_text, encoding="utf-8")
-    else:
-        folder = _claim(output_dir, config_name, config_text)
+        yield folder
+        return
+    folder = _claim(output_dir, config_name, config_text)
     try:
         yield folder
     except BaseException:

@@ -189,3 +189,10 @@ def test_a_fit_in_bf16(corpus, tmp_path, network):
     assert main(fit_arguments(corpus, tmp_path, *keys, network=network)) == 0
     assert audioanom.load(tmp_path).settings.bf16
     assert Run(tmp_path).metrics["test/auc"] > 0.8
+
+
+def test_a_failed_resume_keeps_the_config_that_it_found(reference, tmp_path, monkeypatch, fails):
+    config = shutil.copy(reference / "config.yaml", tmp_path)
+    monkeypatch.setattr(WaveNet, "loss", lambda *_: torch.tensor(torch.nan))
+    assert "nan" in fails("fit", "--config", config, "--resume", f"output_dir={tmp_path}")
+    assert [path.name for path in tmp_path.iterdir()] == ["config.yaml"]

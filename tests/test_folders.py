@@ -36,6 +36,7 @@ def names(files, root):
             "a.CSV",
             "\ufeffOnset (s);Offset (s);Label\r\n1,5;2,25;bang\r\n;;\r\n1:03;0:01:04;café\r\n",
         ),
+        ("a.csv", "Night 3\n\nstart,end,label\n1.5,2.25,bang\n63,64,café"),
         ("a.csv", 'sep=,\nlabel,end,start\nbang,"2,25","1,5"\ncafé,64,63\n'),
         ("events.csv", "file,onset_s,offset_s,label\nday\\A.WAV,1.5,2.25,bang\na,63,64,café\n"),
         ("labels.tsv", "other.wav\na.wav\t1.5\t2.25\tbang\na.wav\t63\t64\tcafé\n"),

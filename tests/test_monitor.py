@@ -8,6 +8,7 @@ import soxr
 from conftest import QUICK, TINY, Run, hum, noise, with_whistles
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.signal import lfilter
 
 import audioanom
 from audioanom import AudioanomError, AudioanomWarning
@@ -80,6 +81,10 @@ def test_audio_with_less_bandwidth_is_named_not_flagged(detector):
         detector.detect(narrow, 4000)
     with pytest.warns(AudioanomWarning, match="lacks the sound"):
         detector.score(narrow, 4000)
+    with pytest.raises(AudioanomError, match=r"lacks the sound above about (19|20)\d\d Hz"):
+        detector.detect(soxr.resample(narrow, 4000, 48000), 48000)
+    muffled = lfilter([0.02], [1, -0.98], hum(10, seed=5))  # a fault, and so an event
+    assert covered_s(detector.detect(muffled, 8000)) == 10
 
 
 def test_a_fit_says_how_much_audio_its_rate_needs(pump, detector):

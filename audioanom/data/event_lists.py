@@ -36,9 +36,9 @@ def read_event_list(path: Path) -> list[Row] | None:
     table = tables[delimiter]
     if not any(map(_is_listing, table.values())):
         return None if table else []
-    header = next(iter(table.values()))
-    if columns := _columns(header):
-        table = dict(list(table.items())[1:])
+    first, header = next(row for row in table.items() if _is_listing(row[1]))
+    if columns := _columns(header):  # what is above it is a title
+        table = {line: cells for line, cells in table.items() if line > first}
     rows = []
     for line, cells in table.items():
         try:

@@ -3,15 +3,13 @@
 from collections.abc import Iterable
 
 import numpy as np
-import torch
 
-from audioanom.audio.reading import UNNAMED, Audio, Conformer, Source, is_silent, opened
-from audioanom.errors import AudioanomError, require_between, warn
+from audioanom.audio.reading import UNNAMED, Audio, Source, opened
+from audioanom.errors import AudioanomError, require_between
 from audioanom.inference.events import Event, EventFinder, Frames, find_events
 from audioanom.inference.scorers.scorer import Scorer
-from audioanom.inference.stages import push_through
+from audioanom.inference.stream import Stream
 
-LEAST_RATE_SHARE = 0.98  # of the model's
 FILE_BATCH_S = 120  # scored at once; each pass has a fixed cost
 STREAM_BATCH_S = 0.1
 
@@ -64,10 +62,12 @@ class Detector:
 
     def stream(
         self, sample_rate: float | None = None, *, channel: int | None = None, strict: bool = False
-    ) -> "Stream":
+    ) -> Stream:
         """Score audio as it arrives. The rate defaults to the model's."""
         rate = self.sample_rate if sample_rate is None else sample_rate
-        return Stream(self, rate, UNNAMED, channel, strict, STREAM_BATCH_S)
+        return Stream(
+            self.scorer, self.follow_drift_s, rate, UNNAMED, channel, strict, STREAM_BATCH_S
+        )
 
     def event_finder(self, threshold: float | None = None) -> EventFinder:
         """Turns a stream's frames into events."""
@@ -79,76 +79,13 @@ class Detector:
         return EventFinder(threshold)
 
     def _score(self, source: Source, channel: int | None, strict: bool) -> Frames:
-        stream = Stream(self, source.rate, source.name, channel, strict, FILE_BATCH_S)
+        stream = Stream(
+            self.scorer,
+            self.follow_drift_s,
+            source.rate,
+            source.name,
+            channel,
+            strict,
+            FILE_BATCH_S,
+        )
         return Frames.join([*map(stream.push, source.blocks), stream.finish()])
-
-
-class Stream:
-    """Gives the frames of `Detector.score`, each within 2 s of its audio, for any block size."""
-
-    def __init__(
-        self,
-        detector: Detector,
-        rate: float,
-        name: str,
-        channel: int | None,
-        strict: bool,
-        batch_s: float,
-    ) -> None:
-        self._scorer, self._rate = detector.scorer, detector.sample_rate
-        self._name, self._strict = name, strict
-        self._conform = Conformer(rate, self._rate, name, channel)
-        self._stages = self._scorer.stages(detector.follow_drift_s)
-        self._batch = batch_s * self._rate
-        self._waiting: list[torch.Tensor] = []
-        self._samples_in = self._samples_scored = self._frames_out = 0
-        self._finished = self._heard = False
-        if rate < LEAST_RATE_SHARE * self._rate:
-            self._doubt(
-                f"is sampled at {rate:g} Hz, so it lacks the sound above {rate / 2:g} Hz that the "
-                f"model learned; for such audio, fit with audio.sample_rate={rate:g}"
-            )
-
-    def push(self, audio: np.ndarray) -> Frames:
-        """The frames that this block completes, which may be none."""
-        return self._advance(np.asarray(audio), False)
-
-    def finish(self) -> Frames:
-        """The frames that were waiting for later audio."""
-        return self._advance(np.empty(0, np.float32), True)
-
-    def _advance(self, audio: np.ndarray, last: bool) -> Frames:
-        if self._finished:
-            raise AudioanomError("this stream is finished; start another")
-        block, frame = self._conform(audio, last), self._scorer.frame
-        self._waiting.append(torch.from_numpy(block))
-        self._samples_in += len(block)
-        self._heard = self._heard or not is_silent(block * self._scorer.settings.gain)
-        if last:
-            self._finished = True
-            self._check_the_whole()
-        scores = [np.empty(0)]
-        if last or self._samples_in - self._samples_scored >= self._batch:
-            scores += [part.numpy() for part in push_through(self._stages, self._waiting, last)]
-            self._waiting, self._samples_scored = [], self._samples_in
-        score = np.concatenate(scores)
-        starts = (self._frames_out + np.arange(len(score))) * frame
-        self._frames_out += len(score)
-        ends = starts + frame
-        if last:
-            ends[-1] = self._samples_in
-        return Frames(starts / self._rate, ends / self._rate, score)
-
-    def _check_the_whole(self) -> None:
-        if self._samples_in < self._scorer.shortest:
-            raise AudioanomError(
-                f"{self._name} is too short to score: {self._samples_in / self._rate:.3f} s, "
-                f"where {self._scorer.shortest / self._rate:.3f} s is the least"
-            )
-        if not (self._heard or self._scorer.hears_lasting_changes):
-            self._doubt("is silent, which this model cannot tell from normal")
-
-    def _doubt(self, cause: str) -> None:
-        if self._strict:
-            raise AudioanomError(f"{self._name} {cause}")
-        warn(f"{self._name} {cause}")

@@ -8,6 +8,7 @@ audio, so 5 dB is far for a steady machine and near for a beach.
 import math
 from functools import cache
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -17,6 +18,7 @@ SLOW_SHARE = 0.25  # of the backgrounds' own spread; the memory covers the rest
 SHARPNESS = 4.0  # of the choice among remembered backgrounds
 LEAST_TOLERANCE = 4.0  # in spreads
 TOLERANCE_MARGIN = 1.6  # over nearly all of the held-out audio
+CUT_DEPTH, WALL_BANDS = 20 * math.log(10) / 10, 3  # 20 dB
 
 
 @cache
@@ -56,6 +58,15 @@ def remembered(backgrounds: Tensor, spread: Tensor) -> Tensor:
         gaps = gaps.minimum(sizes - 2 * (points @ points[chosen[-1]]) + sizes[chosen[-1]])
         chosen.append(int(gaps.argmax()))
     return backgrounds[chosen]
+
+
+def first_band_cut_off(spectrum: Tensor, backgrounds: Tensor) -> int | None:
+    """Resamplers and codecs leave a wall that is steeper than any muffling."""
+    gaps = (spectrum - backgrounds.amin(dim=0)).numpy()
+    kept = np.flatnonzero(gaps > -CUT_DEPTH)
+    if not len(kept) or not WALL_BANDS <= kept[-1] < len(gaps) - 2:
+        return None
+    return int(kept[-1]) if gaps[kept[-1] - WALL_BANDS] > -CUT_DEPTH / 3 else None
 
 
 class Memory:

@@ -115,6 +115,13 @@ class Monitor(Scorer):
         memory = self._memory()
         return before if memory.distance(before) < 1 else memory.nearest_spectrum(during)
 
+    def cutoff_hz(self, audio: Tensor) -> float | None:
+        spectrum = self._log_mel(audio, slice(0, len(audio))).mean(dim=0)
+        band = lasting.first_band_cut_off(spectrum, self.calibration["backgrounds"])
+        if band is None:
+            return None
+        return int(self._log_mel.filters[:, band].argmax()) * self.settings.sample_rate / self.frame
+
     def band_stage(self) -> Stage:
         return Stage(self._log_mel, self.frame, self.frame, self.frame, 256 * self.frame)
 

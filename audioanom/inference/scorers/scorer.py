@@ -59,3 +59,7 @@ class Scorer(ABC):
     def usual_spectrum(self, before: Tensor, during: Tensor) -> Tensor:
         """What an event should have sounded like, from the median `spectra` before and in it."""
         return before
+
+    def cutoff_hz(self, audio: Tensor) -> float | None:
+        """Where a filter has taken from `audio` a top band that the training audio had."""
+        return None

@@ -1,0 +1,101 @@
+"""Scoring one recording block by block, and noticing audio whose scores would mislead."""
+
+import numpy as np
+import torch
+
+from audioanom.audio.reading import Conformer, is_silent
+from audioanom.errors import AudioanomError, warn
+from audioanom.inference.events import Frames
+from audioanom.inference.scorers.scorer import Scorer
+from audioanom.inference.stages import push_through
+
+LEAST_RATE_SHARE = 0.98  # of the model's
+OPENING_S = 2  # the audio in which a missing band is looked for
+
+
+class Stream:
+    """Gives the frames of `Detector.score`, each within 2 s of its audio, for any block size."""
+
+    def __init__(
+        self,
+        scorer: Scorer,
+        follow_drift_s: float | None,
+        rate: float,
+        name: str,
+        channel: int | None,
+        strict: bool,
+        batch_s: float,
+    ) -> None:
+        self._scorer, self._rate = scorer, scorer.settings.sample_rate
+        self._name, self._strict = name, strict
+        self._conform = Conformer(rate, self._rate, name, channel)
+        self._stages = self._scorer.stages(follow_drift_s)
+        self._batch = batch_s * self._rate
+        self._waiting: list[torch.Tensor] = []
+        self._samples_in = self._samples_scored = self._frames_out = 0
+        self._finished = self._heard = False
+        self._opening: np.ndarray | None = np.empty(0, np.float32)
+        if rate < LEAST_RATE_SHARE * self._rate:
+            self._opening = None
+            self._doubt(
+                f"is sampled at {rate:g} Hz, so it lacks the sound above {rate / 2:g} Hz that the "
+                f"model learned; for such audio, fit with audio.sample_rate={rate:g}"
+            )
+
+    def push(self, audio: np.ndarray) -> Frames:
+        """The frames that this block completes, which may be none."""
+        return self._advance(np.asarray(audio), False)
+
+    def finish(self) -> Frames:
+        """The frames that were waiting for later audio."""
+        return self._advance(np.empty(0, np.float32), True)
+
+    def _advance(self, audio: np.ndarray, last: bool) -> Frames:
+        if self._finished:
+            raise AudioanomError("this stream is finished; start another")
+        block, frame = self._conform(audio, last), self._scorer.frame
+        self._waiting.append(torch.from_numpy(block))
+        self._samples_in += len(block)
+        self._heard = self._heard or not is_silent(block * self._scorer.settings.gain)
+        if last:
+            self._finished = True
+            self._check_the_whole()
+        self._check_the_opening(block, last)
+        scores = [np.empty(0)]
+        if last or self._samples_in - self._samples_scored >= self._batch:
+            scores += [part.numpy() for part in push_through(self._stages, self._waiting, last)]
+            self._waiting, self._samples_scored = [], self._samples_in
+        score = np.concatenate(scores)
+        starts = (self._frames_out + np.arange(len(score))) * frame
+        self._frames_out += len(score)
+        ends = starts + frame
+        if last:
+            ends[-1] = self._samples_in
+        return Frames(starts / self._rate, ends / self._rate, score)
+
+    def _check_the_opening(self, block: np.ndarray, last: bool) -> None:
+        if self._opening is None:
+            return
+        wanted = OPENING_S * self._rate
+        opening = np.concatenate([self._opening, block[:wanted]])[:wanted]
+        self._opening = None if last or len(opening) == wanted else opening
+        if self._opening is None and (hz := self._scorer.cutoff_hz(torch.from_numpy(opening))):
+            self._doubt(
+                f"lacks the sound above about {hz:.0f} Hz that the model learned, as after a codec "
+                "or a lower rate; for such audio, fit with audio.sample_rate="
+                f"{2 * hz // 1000:.0f}000"
+            )
+
+    def _check_the_whole(self) -> None:
+        if self._samples_in < self._scorer.shortest:
+            raise AudioanomError(
+                f"{self._name} is too short to score: {self._samples_in / self._rate:.3f} s, "
+                f"where {self._scorer.shortest / self._rate:.3f} s is the least"
+            )
+        if not (self._heard or self._scorer.hears_lasting_changes):
+            self._doubt("is silent, which this model cannot tell from normal")
+
+    def _doubt(self, cause: str) -> None:
+        if self._strict:
+            raise AudioanomError(f"{self._name} {cause}")
+        warn(f"{self._name} {cause}")
