@@ -67,7 +67,7 @@ def test_the_readmes_commands_and_the_python_examples_run(
     monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{store}")
     for words in commands(ROOT / "README.md"):
         assert main(words + QUICK * (words[0] == "fit")) == 0
-    assert "<audio" in Path("last_night.html").read_text()
+    assert "Score over time" in Path("last_night.html").read_text()
     assert "recording.wav,0.000,2.000," in capsys.readouterr().out
     for page in ("monitoring.md", "classification.md"):
         (example,) = re.findall(

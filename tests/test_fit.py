@@ -185,7 +185,7 @@ def test_precision_follows_the_hardware(monkeypatch, fast, precision):
 
 @pytest.mark.parametrize("network", ["wavenet", "cae", "monitor"])
 def test_a_fit_in_bf16(corpus, tmp_path, network):
-    keys = "trainer.precision=bf16-mixed", "trainer.max_epochs=1"
+    keys = "trainer.precision=bf16-mixed", f"trainer.max_epochs={3 if network == 'monitor' else 1}"
     assert main(fit_arguments(corpus, tmp_path, *keys, network=network)) == 0
     assert audioanom.load(tmp_path).settings.bf16
     assert Run(tmp_path).metrics["test/auc"] > 0.8

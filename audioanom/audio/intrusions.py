@@ -8,6 +8,7 @@ import numpy as np
 from numpy.random import Generator
 
 FRAMES = (3, 56)  # the shortest and the longest
+KNOCK_FRAMES = 6  # a knock is over at once, but must hold the score up for this long
 LINE_BINS = 0.7  # the standard deviation of a steady tone's line in the spectrum
 
 
@@ -57,10 +58,10 @@ class Intrusions:
         return self._banded(self._bins - number * pitch, width, 0.4 * pitch / width)
 
     def _partials(self, rng: Generator, frames: int) -> np.ndarray:
-        count = rng.integers(1, 30)
+        count = int(30 ** rng.random())  # often one: a beep or a whistle
         places = rng.uniform(4, len(self._bins), (count, 1)).astype(np.float32)
         swells = np.stack([wiggle(rng, frames, 2 + frames // 4) for _ in places], axis=1)
-        lines = self._banded(self._bins - places, LINE_BINS, 100 / int(count))
+        lines = self._banded(self._bins - places, LINE_BINS, 100 / count)
         return np.einsum("tp,pb->tb", np.exp(swells * rng.uniform(0, 2)), lines)
 
     def _banded(
@@ -82,6 +83,8 @@ class Intrusions:
 
     def _envelope(self, rng: Generator, frames: int) -> np.ndarray:
         progress, kind = np.arange(frames)[:, None] / frames, rng.integers(3)
+        if frames <= KNOCK_FRAMES and rng.random() < 0.5:
+            return -progress * frames * rng.uniform(2, 7)
         if kind == 0:
             faster_above = np.exp(self._height * rng.uniform(-0.3, 0.7))
             return -(progress ** rng.uniform(0.5, 1.2)) * rng.uniform(3, 8) * faster_above

@@ -77,6 +77,7 @@ class IntrudedCrops(Dataset[tuple[Tensor, ...]]):
     def __init__(self, store: FrameStore, scorers: Sequence[Monitor], size: int, seed: int) -> None:
         self._store, self._scorers, self._size, self._seed = store, scorers, size, seed
         self._intrusions = Intrusions(scorers[0].spectra().filters.numpy())
+        self._spreads = [scorer.calibration["spread"].numpy() for scorer in scorers]
         self._made: dict[int, np.ndarray] = {}
         self._spans = [
             (store.ends[mine][-1] - store.lengths[mine].sum(), store.ends[mine][-1])
@@ -120,8 +121,10 @@ class IntrudedCrops(Dataset[tuple[Tensor, ...]]):
         crop = stretch[rng.integers(max(1, len(stretch) - CROP + 1)) :][:CROP]
         if len(crop) < CROP:
             crop = np.pad(crop, ((0, CROP - len(crop)), (0, 0)), "wrap")
-        crop = crop.take(np.arange(bands) + rng.integers(-2, 3), axis=1, mode="clip")
-        return (mean := crop.mean(axis=0)), crop - mean
+        # Each band keeps its own spread, or noise would move into a steady tone's band.
+        mean, spread = crop.mean(axis=0), self._spreads[scene]
+        shifted = np.arange(bands) + rng.integers(-2, 3)
+        return mean, ((crop - mean) / spread).take(shifted, axis=1, mode="clip") * spread
 
     def _varied_crop(self, scene: int, rng: Generator) -> np.ndarray:
         """Powers, varied so that a short recording is not memorised.

@@ -25,6 +25,11 @@ class Diverged(AudioanomError):
     """The loss or the weights are no longer finite."""
 
 
+def _counted(items: int) -> Any:
+    """Lightning averages the ranks' counts, and would round down an integer's mean."""
+    return float(items)
+
+
 class _Module(LightningModule):
     """The arguments are plain values, so that a checkpoint loads without running code."""
 
@@ -67,7 +72,7 @@ class _Module(LightningModule):
         # One rank must not stop alone: with several, the next checkpoint notices in all.
         if is_due and self.trainer.world_size == 1 and not loss.isfinite():
             raise Diverged(f"{name} is {loss.item()} at step {self.global_step}")
-        self.log(name, loss, batch_size=batch_size, sync_dist=not self.training)
+        self.log(name, loss, batch_size=_counted(batch_size), sync_dist=not self.training)
         return loss
 
 
@@ -101,7 +106,7 @@ class ClassifierModule(_Module):
             (logits.argmax(dim=1) == labels).float().mean(),
             on_step=False,
             on_epoch=True,
-            batch_size=len(clips),
+            batch_size=_counted(len(clips)),
             sync_dist=True,
         )
         return self._checked_and_logged(F.cross_entropy(logits, labels), len(clips))
