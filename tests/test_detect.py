@@ -71,7 +71,7 @@ def test_bad_files_are_named_and_the_rest_go_on(pump, night, capsys, monkeypatch
     night.rename("=night.wav")
     night.with_name("broken.wav").write_text("no")
     night.with_name("empty.wav").touch()
-    soundfile.write("blip.wav", AUDIO[:100], 8000)
+    soundfile.write("blip.wav", AUDIO[:4000], 8000)
     assert main(["detect", str(pump), "."]) == 1
     out, err = capsys.readouterr()
     assert [row["file"] for row in rows(out)] == ["./=night.wav"] * 2

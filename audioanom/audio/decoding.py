@@ -117,7 +117,7 @@ def _through_ffmpeg(path: Path, ignore_length: bool) -> Iterator[Decoded]:
         ):
             streams = [one for one in container.streams.audio if one.codec_context and one.rate]
             if not streams:
-                raise AudioanomError(f"{path} is not readable audio: it has no sound track")
+                raise AudioanomError(f"{path} is not readable audio: no track has a known coding")
             require_channels(streams[0].channels, str(path))
             yield streams[0].rate, blocks(streams[0])
     except av.FFmpegError as error:

@@ -87,10 +87,11 @@ class Stream:
             )
 
     def _check_the_whole(self) -> None:
-        if self._samples_in < self._scorer.shortest:
+        least = max(self._scorer.shortest, self._strict * self._scorer.least_judged_s * self._rate)
+        if self._samples_in < least:
             raise AudioanomError(
                 f"{self._name} is too short to score: {self._samples_in / self._rate:.3f} s, "
-                f"where {self._scorer.shortest / self._rate:.3f} s is the least"
+                f"where {least / self._rate:.3f} s is the least"
             )
         if not (self._heard or self._scorer.hears_lasting_changes):
             self._doubt("is silent, which this model cannot tell from normal")

@@ -60,7 +60,7 @@ def remembered(backgrounds: Tensor, spread: Tensor) -> Tensor:
     return backgrounds[chosen]
 
 
-def first_band_cut_off(spectrum: Tensor, backgrounds: Tensor) -> int | None:
+def last_band_before_a_wall(spectrum: Tensor, backgrounds: Tensor) -> int | None:
     """Resamplers and codecs leave a wall that is steeper than any muffling."""
     gaps = (spectrum - backgrounds.amin(dim=0)).numpy()
     kept = np.flatnonzero(gaps > -CUT_DEPTH)

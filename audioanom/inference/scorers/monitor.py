@@ -32,6 +32,8 @@ USUAL_LOGIT, LOGITS_PER_E = -3.0, 10.0
 class Monitor(Scorer):
     """It runs on the CPU in float32: reading the audio takes longer than the network does."""
 
+    least_judged_s = 0.9  # a shorter background is so noisy that it looks like a change
+
     def __init__(
         self, network: nn.Module, settings: DetectorSettings, scene: int, device: torch.device
     ) -> None:
@@ -117,7 +119,7 @@ class Monitor(Scorer):
 
     def cutoff_hz(self, audio: Tensor) -> float | None:
         spectrum = self._log_mel(audio, slice(0, len(audio))).mean(dim=0)
-        band = lasting.first_band_cut_off(spectrum, self.calibration["backgrounds"])
+        band = lasting.last_band_before_a_wall(spectrum, self.calibration["backgrounds"])
         if band is None:
             return None
         return int(self._log_mel.filters[:, band].argmax()) * self.settings.sample_rate / self.frame

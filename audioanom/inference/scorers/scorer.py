@@ -22,6 +22,7 @@ class Scorer(ABC):
     """A network, and what was measured on one scene's normal audio."""
 
     hears_lasting_changes = True
+    least_judged_s = 0.25  # in less, having no event would mean nothing
 
     def __init__(
         self, network: Any, settings: DetectorSettings, scene: int, device: torch.device
