@@ -19,6 +19,8 @@ from audioanom.inference.hardware import default_device, is_fast_at_bf16
 from audioanom.inference.scorers import ErrorSpectrum
 from audioanom.inference.settings import DetectorSettings, Scoring
 from audioanom.nets import WaveNetSizes, build_network
+from audioanom.nets.compiled import CompiledOnFirstUse
+from audioanom.training.module import COMPILED_FROM_CHANNELS
 
 Work = dict[str, Callable[[], object]]
 DEVICE = default_device()
@@ -40,8 +42,10 @@ def ours(sizes: WaveNetSizes, audio: torch.Tensor) -> Work:
     scorer = ErrorSpectrum(build_network(sizes), settings, 0, DEVICE)
     network, codes = scorer.network, mulaw.to_codes(audio).to(DEVICE)
     optimizer = torch.optim.Adam(network.parameters(), 1e-5, fused=True)
+    is_compiled = DEVICE.type == "cuda" and sizes.residual_channels >= COMPILED_FROM_CHANNELS
+    loss = CompiledOnFirstUse(network.loss) if is_compiled else network.loss
     return {
-        "train": lambda: training_step(lambda: network.loss(codes), optimizer, BF16),
+        "train": lambda: training_step(lambda: loss(codes), optimizer, BF16),
         "score": lambda: scorer.paper_scores(audio.numpy()),
     }
 

@@ -150,16 +150,13 @@ def test_without_a_compiler_the_plain_function_runs(monkeypatch):
         assert CompiledOnFirstUse(torch.neg)(torch.ones(1)) == -1
 
 
-@pytest.mark.gpu
-@pytest.mark.parametrize("scenes", [1, 3])
-def test_the_compiled_layer_gives_the_plain_results_and_gradients(scenes):
-    net = build_network(make_sizes("wavenet", residual_channels=128), scenes=scenes)
-    for shape in ((2, 700), (3, 90)):
-        codes, scene, results = torch.randint(256, shape), torch.arange(shape[0]), []
-        for device in ("cpu", "cuda"):
-            net.to(device).zero_grad()
-            (loss := net.loss(codes.to(device), scene.to(device))).backward()
-            results.append(
-                [loss.cpu(), *(weight.grad.cpu().clone() for weight in net.parameters())]
-            )
-        torch.testing.assert_close(*results, rtol=1e-3, atol=1e-4)
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def test_the_compiled_loss_gives_the_plain_results_and_gradients(device):
+    net = build_network(make_sizes("wavenet", layers_per_stack=3), scenes=2).to(device)
+    codes, scene = torch.randint(256, (2, 90), device=device), torch.arange(2, device=device)
+    # On a CPU only the tracing is checked, since generating code takes a minute.
+    traced = torch.compile(net.loss, backend="inductor" if device == "cuda" else "aot_eager")
+    results = []
+    for loss in (net.loss(codes, scene), traced(codes, scene)):
+        results.append([loss, *torch.autograd.grad(loss, list(net.parameters()))])
+    torch.testing.assert_close(*results, rtol=1e-3, atol=1e-5)

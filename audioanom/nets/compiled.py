@@ -17,7 +17,7 @@ class CompiledOnFirstUse:
     def __call__(self, *arguments: Any) -> Tensor:
         from torch._dynamo.exc import TorchDynamoException  # slow to import
 
-        self._chosen = self._chosen or torch.compile(self._plain, dynamic=True)
+        self._chosen = self._chosen or torch.compile(self._plain, dynamic=False)
         try:
             return self._chosen(*arguments)
         except TorchDynamoException as error:

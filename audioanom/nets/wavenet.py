@@ -10,31 +10,8 @@ from torch.nn import functional as F
 
 from audioanom.audio import mulaw
 from audioanom.nets.causal import causal_lags, causal_taps
-from audioanom.nets.compiled import CompiledOnFirstUse
 from audioanom.nets.predictor import Predictor
 from audioanom.nets.scene_bias import SceneBias
-
-WORTH_COMPILING = 128  # channels; a GPU runs a narrower layer faster than Python can feed it
-
-
-def _gate(
-    signal: Tensor,
-    time: int,
-    lags: list[int],
-    weight: Tensor,
-    bias: Tensor,
-    scale: Tensor,
-    scene_bias: SceneBias,
-    scene: Tensor | None,
-) -> Tensor:
-    # tanh(x) = 1 - 2σ(-2x), and a CPU takes three times as long over tanh as over σ.
-    halves = F.linear(causal_taps(signal, time, lags), weight * scale[:, None], bias * scale)
-    content, gate = scene_bias(halves, scene).sigmoid_().chunk(2, dim=1)
-    return torch.rsub(content, 1, alpha=2) * gate
-
-
-# One layer, for any dilation and length: the whole network would take minutes to compile.
-_compiled_gate = CompiledOnFirstUse(_gate)
 
 
 class GatedConv(nn.Module):
@@ -51,9 +28,12 @@ class GatedConv(nn.Module):
         self.register_buffer("scale", scale, persistent=False)
 
     def forward(self, signal: Tensor, time: int, scene: Tensor | None) -> Tensor:
-        gate = _compiled_gate if signal.is_cuda and signal.shape[1] >= WORTH_COMPILING else _gate
-        parts = self.conv.weight, self.conv.bias, self.scale
-        return gate(signal, time, self.lags, *parts, self.scene_bias, scene)
+        taps = causal_taps(signal, time, self.lags)
+        # tanh(x) = 1 - 2σ(-2x), and a CPU takes three times as long over tanh as over σ.
+        weight, bias = self.conv.weight * self.scale[:, None], self.conv.bias * self.scale
+        halves = self.scene_bias(F.linear(taps, weight, bias), scene)
+        content, gate = halves.sigmoid_().chunk(2, dim=1)
+        return torch.rsub(content, 1, alpha=2) * gate
 
 
 class WaveNet(Predictor):

@@ -14,10 +14,13 @@ from audioanom.audio import mulaw
 from audioanom.config import Optimizer
 from audioanom.errors import AudioanomError
 from audioanom.inference.settings import ClassifierSettings, DetectorSettings
+from audioanom.nets.compiled import CompiledOnFirstUse
 from audioanom.nets.predictor import Predictor
 
 WARM_UP = 0.05  # of the steps, for the cosine schedule
 GPU_CHECK_EVERY = 50  # steps
+# Compiling takes half a minute, which a long run of a wide WaveNet wins back.
+COMPILED_FROM_STEPS, COMPILED_FROM_CHANNELS = 3000, 128
 DECAY_PER_EPOCH = 0.95  # for the exponential one
 
 
@@ -81,13 +84,26 @@ class DetectorModule(_Module):
         super().__init__(settings, optimizer)
         self.settings = DetectorSettings.from_dict(settings)
         self.network = self.settings.build_network()
+        self._compiled_loss = CompiledOnFirstUse(self.network.loss)
+        self._compiled_batch_size = 0
+
+    def on_train_start(self) -> None:
+        is_wide = getattr(self.settings.network, "residual_channels", 0) >= COMPILED_FROM_CHANNELS
+        if (
+            self.on_gpu
+            and is_wide
+            and self.trainer.estimated_stepping_batches >= COMPILED_FROM_STEPS
+        ):
+            self._compiled_batch_size = getattr(self.trainer.train_dataloader, "batch_size", 0)
 
     def training_step(self, batch: list[Tensor]) -> Tensor:
         """A batch is the network's input, each item's scene, and any targets."""
         inputs, *rest = batch
         if isinstance(self.network, Predictor):
             inputs = mulaw.to_codes(inputs * self.settings.gain)
-        return self._checked_and_logged(self.network.loss(inputs, *rest), len(inputs))
+        is_compiled = self.training and len(inputs) == self._compiled_batch_size
+        loss = (self._compiled_loss if is_compiled else self.network.loss)(inputs, *rest)
+        return self._checked_and_logged(loss, len(inputs))
 
     validation_step = training_step
 
