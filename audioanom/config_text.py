@@ -60,12 +60,17 @@ def _child(section: object, key: str) -> object:
     return section.get(key) if isinstance(section, dict) else None
 
 
+def split_override(override: str) -> tuple[str, str]:
+    key, equals, value = override.partition("=")
+    if not (key and equals):
+        raise AudioanomError(f"'{override}' is not an override: write key=value")
+    return key, value
+
+
 def parse_overrides(overrides: Sequence[str]) -> DictConfig:
     changes = OmegaConf.create()
     for override in overrides:
-        key, equals, value = override.partition("=")
-        if not (key and equals):
-            raise AudioanomError(f"'{override}' is not an override: write key=value")
+        key, value = split_override(override)
         if key in TEXT_KEYS and value != "null":
             OmegaConf.update(changes, key, value)
             continue

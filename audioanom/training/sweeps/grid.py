@@ -13,8 +13,8 @@ import yaml
 
 from audioanom.config import Config, DetectorConfig, flattened
 from audioanom.config_loading import find_config, load_config
-from audioanom.config_text import read_config
-from audioanom.data.layouts import list_scenes
+from audioanom.config_text import read_config, split_override
+from audioanom.data.layouts import ALL, list_scenes
 from audioanom.errors import AudioanomError, unknown
 from audioanom.files import typed_path
 
@@ -56,9 +56,7 @@ def load_sweep(path: Path, overrides: Sequence[str]) -> Sweep:
     axes = {key: _texts(values) for key, values in flattened(document["grid"]).items()}
     fixed = {key: _text(value) for key, value in flattened(document.get("set", {})).items()}
     for override in overrides:
-        key, equals, value = override.partition("=")
-        if not (key and equals):
-            raise AudioanomError(f"'{override}' is not an override: write key=value")
+        key, value = split_override(override)
         if key.startswith("grid.") or key in axes:
             axes[key.removeprefix("grid.")] = _listed(override)
         else:
@@ -70,7 +68,7 @@ def load_sweep(path: Path, overrides: Sequence[str]) -> Sweep:
             "a sweep needs a config and values to try, such as --config monitor 'grid.seed=[0,1]'"
         )
     if axes.get("data.scene") == [EVERY_SCENE]:
-        example = _first_valid(_cells(axes | {"data.scene": ["all"]}, fixed, path))
+        example = _first_valid(_cells(axes | {"data.scene": [ALL]}, fixed, path))
         axes["data.scene"] = list(list_scenes(example.data))  # type: ignore[arg-type]
     cells = _cells(axes, fixed, path)
     example = _first_valid(cells)
