@@ -84,13 +84,16 @@ def write_long_epochs(root: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=float, default=2.5, help="of each measurement")
+    parser.add_argument("--configs", nargs="+", default=MODELS, choices=MODELS, metavar="CONFIG")
+    parser.add_argument("--precisions", nargs="+", default=PRECISIONS, choices=PRECISIONS)
     args = parser.parse_args()
     speech = built_once(Data().cache / "benchmark-speech", write_long_epochs)
     print(f"{torch.cuda.get_device_name()}, torch {torch.__version__}: items a second (GPU busy)\n")
-    print("| Config |", " | ".join(PRECISIONS), "|\n|---|---|---|---|")
-    for name, keys in MODELS.items():
-        results = [measure([*name.split(), *keys], one, args.seconds, speech) for one in PRECISIONS]
-        print(f"| `{' '.join([name, *keys])}` |", " | ".join(results), "|", flush=True)
+    print("| Config |", " | ".join(args.precisions), "|\n|---|" + "---|" * len(args.precisions))
+    for name in args.configs:
+        words = [*name.split(), *MODELS[name]]
+        results = [measure(words, one, args.seconds, speech) for one in args.precisions]
+        print(f"| `{' '.join(words)}` |", " | ".join(results), "|", flush=True)
 
 
 if __name__ == "__main__":

@@ -194,7 +194,7 @@ def test_the_report_works_in_a_browser_with_no_other_request(detect, night, tmp_
         page, requests = browser.new_page(viewport={"width": 400, "height": 700}, offline=True), []
         page.on("request", lambda request: requests.append(request.url))
         page.goto(report.as_uri())
-        page.click(".marks a >> nth=1")
+        page.click(".marks a[title^='Event 2,']")
         assert page.url.endswith("#event-2")
         assert page.evaluate("[...document.images].every(image => image.naturalWidth)")
         assert page.evaluate("document.documentElement.scrollWidth") == 400
