@@ -14,12 +14,16 @@ __all__ = ["AudioanomError", "AudioanomWarning", "load"]
 
 
 def load(
-    model: str | os.PathLike[str], device: str | None = None, *, scene: str | None = None
+    model: str | os.PathLike[str] | None = None,
+    device: str | None = None,
+    *,
+    scene: str | None = None,
 ) -> "Detector | Classifier":
-    """Open a run folder or a model file. `device` defaults to a GPU when there is one.
+    """Open a run folder or a model file; with none, the packaged classifier of faults.
 
-    `scene` chooses among those of a detector that learned several.
+    `device` defaults to a GPU when there is one. `scene` chooses among those of a detector
+    that learned several.
     """
-    from audioanom.inference.model_file import load_model  # torch is slow to import
+    from audioanom.inference.model_file import PACKAGED_MODEL, load_model  # slow to import
 
-    return load_model(typed_path(model), device, scene)
+    return load_model(PACKAGED_MODEL if model is None else typed_path(model), device, scene)

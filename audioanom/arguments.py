@@ -56,9 +56,27 @@ def _parser() -> ArgumentParser:
         help="a name or number; the default microphone is used when nothing is piped in",
     )
 
-    classify = command("classify", "name the distortion in recordings of speech")
-    classify.add_argument("--model", type=typed_path, required=True, help=MODEL_HELP)
+    classify = command("classify", "say what is wrong with recordings of speech")
+    classify.add_argument(
+        "--model", type=typed_path, help=f"{MODEL_HELP}; default: the packaged one"
+    )
     _add_paths(classify)
+    classify.add_argument("--summary", type=typed_path, metavar="FILE", help="a row a file, as CSV")
+    classify.add_argument("--report", type=typed_path, metavar="FILE", help="a page of HTML")
+    classify.add_argument(
+        "--fail-on",
+        action="append",
+        default=[],
+        metavar="LABEL",
+        help="exit with 3 if a file has it; list several with commas, or give any",
+    )
+    classify.add_argument(
+        "--tolerate",
+        type=float,
+        default=0,
+        metavar="SHARE",
+        help="of a file that may have a --fail-on label, such as 0.1; default: 0",
+    )
 
     evaluate = command("evaluate", "test a trained model on labelled data")
     evaluate.add_argument("model", type=typed_path, metavar="MODEL", help=MODEL_HELP)

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from audioanom.arguments import parse_arguments
-from audioanom.errors import AudioanomError, AudioanomWarning
+from audioanom.errors import AudioanomError, AudioanomWarning, FaultsFound
 
 
 def _fit(args: Namespace) -> None:
@@ -42,7 +42,7 @@ def _listen(args: Namespace) -> None:
 def _classify(args: Namespace) -> None:
     from audioanom.commands.classify import classify
 
-    classify(args.model, args.paths, args.channel)
+    classify(args)
 
 
 def _evaluate(args: Namespace) -> None:
@@ -95,6 +95,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # as under `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
+    except FaultsFound as found:
+        print(f"audioanom: {found}", file=sys.stderr)
+        return 3
     except (AudioanomError, OSError) as error:
         print(f"audioanom: error: {error}", file=sys.stderr)
         return 1

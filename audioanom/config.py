@@ -1,16 +1,17 @@
 """Every config key, with its type and default."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from omegaconf import OmegaConf
 from platformdirs import user_cache_path
 
 from audioanom.errors import AudioanomError, require_between, unknown
 from audioanom.files import typed_path
-from audioanom.inference.settings import RATE_LIMITS, STRETCH_LIMITS_S, Scoring
-from audioanom.nets import Sizes
+from audioanom.inference.settings import RATE_LIMITS, STRETCH_LIMITS_S, ClassifierSettings, Scoring
+from audioanom.nets import SPEECH_RATE, Sizes
 
 SCHEDULES = ("constant", "cosine", "exponential")
 MIXINGS = ("overlay", "residual")
@@ -77,15 +78,15 @@ class SceneData(Data):
 
 
 @dataclass
-class SpeechData(Data):
+class CorpusData(Data):
+    """Clean speech, from which clips are cut and damaged."""
+
     batch_size: int = 32
     workers: int = 1
     snr_db: Any = 25  # a number, or [lowest, highest]
-    mixing: str = "overlay"
     clip_s: float = 2.0
     longer_than_s: float = 2.5
     test_utterances: int = 600
-    resampled_share: float = 0.3  # of training clips; without them, files at other rates mislead
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -97,17 +98,45 @@ class SpeechData(Data):
             ) from error
         require_between("data.snr_db", lowest_db, -60, 100)
         require_between("the end of data.snr_db", highest_db, lowest_db, 100)
-        if self.mixing not in MIXINGS:
-            raise unknown("data.mixing", self.mixing, MIXINGS)
         require_between("data.clip_s", self.clip_s, *STRETCH_LIMITS_S)
         require_between("data.longer_than_s", self.longer_than_s, self.clip_s, 3600)
         require_between("data.test_utterances", self.test_utterances, 1, 1e9)
-        require_between("data.resampled_share", self.resampled_share, 0, 1)
 
     @property
     def snr_range(self) -> list[float]:
         bounds = self.snr_db if isinstance(self.snr_db, list) else [self.snr_db] * 2
         return [float(bound) for bound in bounds]
+
+
+@dataclass
+class SpeechData(CorpusData):
+    """With the paper's five distortions."""
+
+    mixing: str = "overlay"
+    resampled_share: float = 0.3  # of training clips; without them, files at other rates mislead
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.mixing not in MIXINGS:
+            raise unknown("data.mixing", self.mixing, MIXINGS)
+        require_between("data.resampled_share", self.resampled_share, 0, 1)
+
+
+@dataclass
+class FaultData(CorpusData):
+    """With the faults of real recordings."""
+
+    snr_db: Any = field(default_factory=lambda: [0, 20])  # of the fault `noise`
+    backgrounds: str | None = None
+    epoch_clips: int = 6400
+    test_clips: int = 2000  # and as many to calibrate on
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.backgrounds = _absolute("data.backgrounds", self.backgrounds)
+        _require_exists("data.backgrounds", self.backgrounds)
+        require_between("data.epoch_clips", self.epoch_clips, 2, 1e7)
+        require_between("data.test_clips", self.test_clips, 2, 1e6)
 
 
 @dataclass
@@ -148,6 +177,7 @@ class EvaluationConfig:
 
 @dataclass(kw_only=True)
 class Config(EvaluationConfig):
+    main_metric: ClassVar[str]
     model: Sizes
     optimizer: Optimizer = field(default_factory=Optimizer)
     trainer: dict[str, Any] = field(default_factory=dict)  # checked against Lightning's Trainer
@@ -172,6 +202,7 @@ class Config(EvaluationConfig):
 
 @dataclass(kw_only=True)
 class DetectorConfig(Config):
+    main_metric: ClassVar[str] = "test/auc"
     data: SceneData = field(default_factory=SceneData)
     audio: Audio = field(default_factory=Audio)
     scoring: Scoring = field(default_factory=Scoring)
@@ -182,5 +213,29 @@ class DetectorConfig(Config):
 
 
 @dataclass(kw_only=True)
-class ClassifierConfig(Config):
+class _SpeechConfig(Config):
+    data: CorpusData
+
+    def settings(self, labels: Sequence[str], bf16: bool) -> ClassifierSettings:
+        return ClassifierSettings(
+            network=self.model,
+            labels=list(labels),
+            sample_rate=SPEECH_RATE,
+            stretch_s=self.data.clip_s,
+            bf16=bf16,
+            snr_db=self.data.snr_range,
+            mixing=getattr(self.data, "mixing", None),
+            synthetic=not self.data.root,
+        )
+
+
+@dataclass(kw_only=True)
+class ClassifierConfig(_SpeechConfig):
+    main_metric: ClassVar[str] = "test/accuracy"
     data: SpeechData = field(default_factory=SpeechData)
+
+
+@dataclass(kw_only=True)
+class FaultConfig(_SpeechConfig):
+    main_metric: ClassVar[str] = "test/macro_f1"
+    data: FaultData = field(default_factory=FaultData)

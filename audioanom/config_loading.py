@@ -15,13 +15,14 @@ from audioanom.config import (
     Data,
     DetectorConfig,
     EvaluationConfig,
+    FaultConfig,
     SceneData,
 )
 from audioanom.config_text import parse_overrides, read_config
 from audioanom.errors import AudioanomError, first_line, unknown
 from audioanom.files import typed_path
 from audioanom.inference.settings import Scoring
-from audioanom.nets import DetectorSizes, make_sizes
+from audioanom.nets import DetectorSizes, FaultSizes, make_sizes
 from audioanom.run_folder import CONFIG_FILE
 
 RECIPE_KEYS = (
@@ -60,6 +61,8 @@ def load_config(path: Path, overrides: Sequence[str] = ()) -> Config:
         sizes, layers = make_sizes(name), [base, changes]
         if name != base_name:
             base.pop("model", None)  # its sizes are another network's
+        if isinstance(sizes, FaultSizes):
+            return _validated(FaultConfig(model=sizes), *layers)
         if not isinstance(sizes, DetectorSizes):
             return _validated(ClassifierConfig(model=sizes), *layers)
         is_other_kind = getattr(make_sizes(base_name), "method", sizes.method) != sizes.method

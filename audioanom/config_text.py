@@ -13,10 +13,13 @@ from omegaconf.errors import OmegaConfBaseException
 from audioanom.errors import AudioanomError, first_line
 
 # YAML reads 010, 2024_01_02 and no as numbers and booleans, but they are ordinary folder names.
-TEXT_KEYS = ("output_dir", "data.root", "data.test_root", "data.scene", "data.cache_dir")
+FOLDER_KEYS = ("output_dir", "data.root", "data.test_root", "data.backgrounds", "data.cache_dir")
+TEXT_KEYS = (*FOLDER_KEYS, "data.scene")
 # YAML would drop the end of `run #1` as a comment.
 NUMBERED_NAME = re.compile(
-    r"^\s*(output_dir|root|test_root|cache_dir):\s+(?!null\b)([^\s'\"#][^#\n]* #\d.*)", re.MULTILINE
+    rf"^\s*({'|'.join(key.removeprefix('data.') for key in FOLDER_KEYS)}):"
+    r"\s+(?!null\b)([^\s'\"#][^#\n]* #\d.*)",
+    re.MULTILINE,
 )
 RESOLVER = re.compile(r"\$\{[^}]*:")
 MAX_BYTES, MAX_DEPTH = 100_000, 20

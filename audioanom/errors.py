@@ -11,6 +11,10 @@ class AudioanomError(Exception):
     """A problem that the user can mend; the message names its cause."""
 
 
+class FaultsFound(Exception):
+    """The command worked, and found what it was asked to fail on."""
+
+
 class AudioanomWarning(UserWarning):
     """The work went on, but the user should know."""
 

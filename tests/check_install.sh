@@ -19,6 +19,7 @@ for source in "$work"/audioanom-*.whl "git+file://$repository"; do
     venv/bin/audioanom detect detector "${clips[0]}" --threshold 0 --report report.html | grep examples
     grep -q '<audio' report.html
     venv/bin/audioanom classify --model classifier "${clips[0]}" | grep examples
+    venv/bin/audioanom classify "${clips[0]}" --report faults.html | grep examples
     venv/bin/audioanom ui --port "${PORT:-5099}" &
     curl --silent --fail --retry 60 --retry-delay 1 --retry-connrefused "http://127.0.0.1:${PORT:-5099}/health"
     kill $! && { wait $! || true; }

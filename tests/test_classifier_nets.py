@@ -15,6 +15,7 @@ from audioanom.nets.fine_structure import fine_structure
 from audioanom.nets.tcn import CausalConv, SelfAttention
 
 CLASSIFIERS = [name for name, (sizes, _) in NETWORKS.items() if issubclass(sizes, ClassifierSizes)]
+CLASSIFIERS.remove("fault_finder")  # it has other labels, and tests of its own
 
 
 @pytest.fixture(autouse=True)

@@ -15,7 +15,11 @@ from audioanom.cli import main
 from audioanom.config_loading import find_config, load_config
 from audioanom.training.sweeps.grid import load_sweep
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [
+    ROOT / "README.md",
+    ROOT / "audioanom/models/README.md",
+    *sorted((ROOT / "docs").glob("*.md")),
+]
 COMMAND = re.compile(r"(?:\baudioanom[ .]|slurm\.sh |trainer )((?:[a-z]+) (?:--|[\w\"']).*)")
 QUICK = ["trainer.max_epochs=1", "trainer.limit_train_batches=3", "trainer.limit_val_batches=1"]
 
@@ -32,7 +36,7 @@ def places(corpus, speech, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name, target in {"DCASE": corpus, "SCENES": corpus, "MACHINES": corpus}.items():
         Path(name).symlink_to(target)
-    for name in ("TIMIT", "SPEECH", "interviews"):
+    for name in ("TIMIT", "SPEECH", "BACKGROUNDS", "interviews"):
         Path(name).symlink_to(speech)
     for folder in ("recordings/normal", "outputs/my-run", "FAN"):
         Path(folder).mkdir(parents=True)
@@ -69,7 +73,7 @@ def test_the_readmes_commands_and_the_python_examples_run(
         assert main(words + QUICK * (words[0] == "fit")) == 0
     assert "Score over time" in Path("last_night.html").read_text()
     assert "recording.wav,0.000,2.000," in capsys.readouterr().out
-    for page in ("monitoring.md", "classification.md"):
+    for page in ("monitoring.md", "diagnosing.md"):
         (example,) = re.findall(
             r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL
         )

@@ -12,6 +12,7 @@ from conftest import FIXTURES, ROOT, hum, with_whistles
 
 import audioanom
 from audioanom.cli import main
+from audioanom.inference.model_file import PACKAGED_MODEL
 
 
 def exported(model, folder):
@@ -28,6 +29,7 @@ def test_onnxruntime_gives_a_detectors_scores(network, fitted, tmp_path):
     )
     for seconds in (0.07, 0.5, 31.3):
         audio = hum(seconds, seed=1)
+        audio[80_000:88_000] = 0  # only the floors under the logarithms keep this finite
         (scores,) = session.run(None, {"audio": audio})
         np.testing.assert_allclose(scores, detector.score(audio, 8000).score, rtol=1e-4)
 
@@ -48,8 +50,16 @@ def test_onnxruntime_gives_a_classifiers_probabilities(network, tmp_path):
     model = FIXTURES / "format_1" / network
     classifier, session = audioanom.load(model, "cpu"), exported(model, tmp_path)
     probe, _ = soundfile.read(FIXTURES / "format_1/probe.flac", dtype="float32")
-    for clips in (probe[None], probe[:16000].reshape(2, -1)):
+    for clips in (probe[None], probe[:16000].reshape(2, -1), np.pad(probe, 4000)[None]):
         expected = classifier.probabilities(torch.from_numpy(clips))
         np.testing.assert_allclose(session.run(None, {"audio": clips})[0], expected, rtol=1e-4)
     about = json.loads(session.get_modelmeta().custom_metadata_map["audioanom"])
     assert about["labels"] == classifier.labels
+
+
+def test_onnxruntime_gives_the_packaged_models_probabilities(tmp_path):
+    session = exported(PACKAGED_MODEL, tmp_path)
+    probe, _ = soundfile.read(FIXTURES / "format_1/probe.flac", dtype="float32")
+    for clips in (np.resize(probe, (2, 32000)), np.pad(np.resize(probe, 30000), 5000)[None]):
+        expected = audioanom.load(device="cpu").probabilities(torch.from_numpy(clips))
+        np.testing.assert_allclose(session.run(None, {"audio": clips})[0], expected, atol=2e-3)

@@ -15,6 +15,9 @@ def test_every_model_learns_in_every_precision(network, precision, corpus, speec
     is_detector = issubclass(NETWORKS[network][0], DetectorSizes)
     if is_detector:
         keys = ["monitor_beach", f"data.root={corpus}", *QUICK, *TINY.get(network, [])]
+    elif network == "fault_finder":
+        keys = ["diagnose", f"data.root={speech}", "data.epoch_clips=128", "data.test_clips=32"]
+        keys += ["data.batch_size=8", "trainer.max_epochs=2"]
     else:
         keys = ["tcan_timit", f"data.root={speech}", "data.batch_size=4", "data.snr_db=0"]
         keys += ["trainer.max_epochs=20"]
@@ -29,7 +32,8 @@ def test_every_model_learns_in_every_precision(network, precision, corpus, speec
     assert run.data.params["device"] == "cuda"
     losses = [one.value for one in client.get_metric_history(run.info.run_id, "train/loss")]
     assert np.mean(losses[-len(losses) // 4 :]) < np.mean(losses[: len(losses) // 4 + 1])
-    assert Run(tmp_path).metrics["test/auc" if is_detector else "test/accuracy"] is not None
+    metrics = Run(tmp_path).metrics
+    assert any(metrics.get(f"test/{name}") for name in ("auc", "accuracy", "macro_f1"))
 
     on_gpu, on_cpu = (audioanom.load(tmp_path, device) for device in ("cuda", "cpu"))
     audio, tolerance = hum(4, seed=0), 0.03 if precision == "bf16-mixed" else 2e-3

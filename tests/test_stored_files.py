@@ -46,6 +46,12 @@ def test_format_2_models_give_their_scores_and_thresholds(name):
     assert detector.threshold == stored["threshold"]
 
 
+def test_a_format_2_classifier_of_faults_gives_its_probabilities():
+    folder = FIXTURES / "format_2/fault_finder"
+    stored = json.loads((folder / "probabilities.json").read_text())
+    np.testing.assert_allclose(probe_scores(folder), stored, atol=1e-4)
+
+
 @pytest.mark.parametrize("name", ["format_1/wavenet", "format_1/tcan", "format_2/monitor"])
 def test_stored_checkpoints_resume_to_those_models(name, tmp_path):
     for file in ("last.ckpt", "config.yaml"):

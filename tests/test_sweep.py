@@ -6,7 +6,7 @@ from conftest import QUICK, TINY, Run, mlflow_run
 
 from audioanom.cli import main
 from audioanom.config_loading import find_config
-from audioanom.training.sweeps import results, workers
+from audioanom.training.sweeps import paper, results, workers
 from audioanom.training.sweeps.grid import load_sweep
 
 
@@ -72,14 +72,8 @@ def test_the_papers_sweeps_load_and_show_its_figures_only_for_its_data(
     assert (tmp_path / "confusions.png" in written) == (name == "dilation")
     assert "| 0.250 |" in (tmp_path / "results.md").read_text()
 
-    sizes = {
-        "DCASE_SCENES": 1,
-        "DCASE_TEST_MIXTURES": 6,
-        "TIMIT_SPEAKERS": 10,
-        "TIMIT_UTTERANCES": 20,
-    }
-    for constant, size in sizes.items():
-        monkeypatch.setattr(results, constant, size)
+    monkeypatch.setattr(paper, "DCASE_SIZE", (1, 6))
+    monkeypatch.setattr(paper, "TIMIT_SIZE", (10, 20))
     results.write_results(sweep, results.finished_cells(sweep), {})
     figure = {"scenes": 0.69, "snr": 0.708, "dilation": 0.486}[name]
     assert f"| 0.250 (paper {figure}) |" in (tmp_path / "results.md").read_text()

@@ -19,8 +19,21 @@ def ordered(values: Tensor) -> Tensor:
     return torch.from_numpy(np.sort(values.contiguous().numpy()))
 
 
-def power_spectrum(frames: Tensor) -> Tensor:
+def spectrum(frames: Tensor) -> Tensor:
+    """(..., bins, 2): the real and imaginary parts."""
     if torch.compiler.is_exporting():  # onnxruntime's float32 FFT blurs the quietest bands
         frames = frames.double()
-    parts = torch.view_as_real(torch.fft.rfft(frames)).float().square()
-    return parts[..., 0] + parts[..., 1]
+    return torch.view_as_real(torch.fft.rfft(frames)).float()
+
+
+def power_of(parts: Tensor) -> Tensor:
+    squares = parts.square()
+    return squares[..., 0] + squares[..., 1]
+
+
+def power_spectrum(frames: Tensor) -> Tensor:
+    return power_of(spectrum(frames))
+
+
+def hann(length: int, device: torch.device | None = None) -> Tensor:
+    return torch.from_numpy(np.hanning(length + 1)[:-1].astype(np.float32)).to(device)

@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn import functional as F
 from torchaudio.functional import melscale_fbanks
 
-from audioanom.audio.exportable import ordered, power_spectrum, windows_at
+from audioanom.audio.exportable import hann, ordered, power_spectrum, windows_at
 
 POWER_FLOOR = 1e-12
 
@@ -28,7 +28,7 @@ class LogMel:
 
     def __init__(self, frame: int, filters: Tensor, floor: Tensor | float = POWER_FLOOR) -> None:
         self.frame, self.filters, self._floor = frame, filters, floor
-        self._taper = torch.hann_window(frame, dtype=torch.float64).float()
+        self._taper = hann(frame)
 
     def __call__(self, audio: Tensor, wanted: slice) -> Tensor:
         # Two tapers, a quarter frame each side, weigh all of a frame about equally. At the edges

@@ -29,7 +29,7 @@ class Conformer:
     """Turns successive blocks at one rate into mono at another."""
 
     def __init__(
-        self, rate: float, target_rate: int, source: str = UNNAMED, channel: int | None = None
+        self, rate: float, target_rate: float, source: str = UNNAMED, channel: int | None = None
     ) -> None:
         require_between(f"the sample rate of {source}", rate, *RATE_LIMITS)
         self._source = source
@@ -62,7 +62,7 @@ class Source:
     rate: float
     blocks: Iterator[np.ndarray]  # as stored
 
-    def conformed(self, rate: int, channel: int | None = None) -> Iterator[np.ndarray]:
+    def conformed(self, rate: float, channel: int | None = None) -> Iterator[np.ndarray]:
         conform = Conformer(self.rate, rate, self.name, channel)
         yield from map(conform, self.blocks)
         yield conform(np.empty(0, np.float32), last=True)

@@ -1,16 +1,14 @@
 """`audioanom detect`: timed events in files and folders."""
 
-import csv
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import repeat
 from pathlib import Path
 
-from audioanom.commands.batch import Batch, cell, listed_files, require_writable
+from audioanom.commands.batch import Batch, cell, listed_files, require_writable, table
 from audioanom.commands.event_formats import EventWriter
 from audioanom.errors import AudioanomError
-from audioanom.files import replacing
 from audioanom.inference.detector import Detector
 from audioanom.inference.events import Frames, find_events
 from audioanom.inference.model_file import load_model, model_path
@@ -45,12 +43,16 @@ def detect(
         from audioanom.report.detection import DetectionReport  # only a report pays for it
 
         page = DetectionReport(detector, str(model), channel)
-    batch = Batch(files, lambda file: detector.score(file, channel=channel, strict=True))
-    writer = EventWriter(form, sys.stdout, detector.sample_rate / 2, len(files) > 1)
+    batch = Batch(
+        files,
+        lambda file: detector.score(file, channel=channel, strict=True),
+        detector.scorer.device,
+    )
+    writer = EventWriter(form, sys.stdout, detector.sample_rate / 2, len(files) > 1, channel)
     with _score_writer(scores) as write_scores:
         for file, frames in batch:
             events = find_events(frames, threshold)
-            writer.write(file, frames.end_s[-1], events, channel)
+            writer.write(file, frames.end_s[-1], events)
             write_scores(file, frames)
             if report:
                 page.add(file, frames, events)
@@ -70,10 +72,5 @@ def _score_writer(path: Path | None) -> Iterator[Callable[[Path, Frames], None]]
         scores = map("{:.7g}".format, frames.score.tolist())
         rows.writerows(zip(repeat(cell(file)), *times, scores))
 
-    with (
-        replacing(path) as partial,
-        partial.open("w", encoding="utf-8", errors="surrogateescape", newline="") as table,
-    ):
-        rows = csv.writer(table, lineterminator="\n")
-        rows.writerow(["file", "start_s", "end_s", "score"])
+    with table(path, ["file", "start_s", "end_s", "score"]) as rows:
         yield write

@@ -13,6 +13,7 @@ RAVEN_COLUMNS = (
     *("Selection", "View", "Channel", "Begin Time (s)", "End Time (s)", "Low Freq (Hz)"),
     *("High Freq (Hz)", "Begin Path", "File Offset (s)", "Score"),
 )
+HEADERS = {"csv": ("file", "onset_s", "offset_s", "score"), "raven": RAVEN_COLUMNS}
 
 
 def as_fields(event: Event) -> dict[str, float]:
@@ -23,36 +24,42 @@ def as_fields(event: Event) -> dict[str, float]:
 class EventWriter:
     """Audacity and Raven have one time axis, so there the files follow each other on it."""
 
-    def __init__(self, form: str, output: TextIO, top_hz: float, several_files: bool) -> None:
-        self._form, self._output = form, output
-        self._top_hz, self._several_files = top_hz, several_files
+    def __init__(
+        self, form: str, output: TextIO, top_hz: float, several_files: bool, channel: int | None
+    ) -> None:
+        self._output, self._top_hz = output, top_hz
+        self._several_files, self._channel = several_files, channel
+        self._write_event = getattr(self, f"_{form}")
         self._rows = csv.writer(
             output, delimiter="," if form == "csv" else "\t", lineterminator="\n"
         )
         self._earlier_s, self._count = 0.0, 0
-        if header := {"csv": ("file", "onset_s", "offset_s", "score"), "raven": RAVEN_COLUMNS}.get(
-            form
-        ):
-            self._rows.writerow(header)
+        if form in HEADERS:
+            self._rows.writerow(HEADERS[form])
 
-    def write(
-        self, file: Path, seconds: float, events: Sequence[Event], channel: int | None
-    ) -> None:
+    def write(self, file: Path, seconds: float, events: Sequence[Event]) -> None:
         for event in events:
-            self._count += 1
-            fields = as_fields(event)
-            span = [f"{self._earlier_s + at:.3f}" for at in (event.onset_s, event.offset_s)]
-            if self._form == "csv":
-                self._rows.writerow([cell(file), *fields.values()])
-            elif self._form == "jsonl":
-                print(json.dumps({"file": str(file)} | fields), file=self._output)
-            elif self._form == "audacity":
-                where = " ".join(f" in {file.name}".split()) * self._several_files
-                print(
-                    *span, f"anomaly {event.score:.2f} {where}".strip(), sep="\t", file=self._output
-                )
-            else:
-                place = [self._count, "Spectrogram 1", channel or 1, *span, 0, self._top_hz]
-                self._rows.writerow([*place, file.absolute(), fields["onset_s"], fields["score"]])
+            self._write_event(file, event)
         self._earlier_s += seconds
         self._output.flush()
+
+    def _csv(self, file: Path, event: Event) -> None:
+        self._rows.writerow([cell(file), *as_fields(event).values()])
+
+    def _jsonl(self, file: Path, event: Event) -> None:
+        print(json.dumps({"file": str(file)} | as_fields(event)), file=self._output)
+
+    def _audacity(self, file: Path, event: Event) -> None:
+        where = " ".join(f" in {file.name}".split()) * self._several_files
+        text = f"anomaly {event.score:.2f} {where}".strip()
+        print(*self._span(event), text, sep="\t", file=self._output)
+
+    def _raven(self, file: Path, event: Event) -> None:
+        self._count += 1
+        fields = as_fields(event)
+        place = ["Spectrogram 1", self._channel or 1, *self._span(event), 0, self._top_hz]
+        source = [file.absolute(), fields["onset_s"]]
+        self._rows.writerow([self._count, *place, *source, fields["score"]])
+
+    def _span(self, event: Event) -> list[str]:
+        return [f"{self._earlier_s + at:.3f}" for at in (event.onset_s, event.offset_s)]

@@ -13,7 +13,7 @@ from tqdm import tqdm
 
 from audioanom.audio.distortions import LABELS, as_read_from_another_rate, distort
 from audioanom.audio.reading import is_silent
-from audioanom.config import SpeechData
+from audioanom.config import CorpusData, SpeechData
 from audioanom.data.cache import CachedAudio, cached
 from audioanom.data.speech_corpus import Utterance, find_utterances, split_by_speaker
 from audioanom.data.synthetic_speech import synthetic_speech
@@ -38,7 +38,7 @@ class Speech:
         return None
 
 
-def load_speech(data: SpeechData, splits: Sequence[str], seed: int) -> dict[str, list[Speech]]:
+def load_speech(data: CorpusData, splits: Sequence[str], seed: int) -> dict[str, list[Speech]]:
     root = Path(data.root) if data.root else synthetic_speech(data.cache)
     found = split_by_speaker(find_utterances(root))
     most = {"val": MAX_VALIDATION_UTTERANCES, "test": data.test_utterances}
@@ -55,7 +55,7 @@ def load_speech(data: SpeechData, splits: Sequence[str], seed: int) -> dict[str,
     return loaded
 
 
-def _usable(utterances: list[Utterance], data: SpeechData, split: str) -> list[Speech]:
+def _usable(utterances: list[Utterance], data: CorpusData, split: str) -> list[Speech]:
     usable, skipped = [], defaultdict(list)
     for utterance in tqdm(utterances, f"Decoding {split}", unit="file", leave=False, delay=0.5):
         try:

@@ -28,6 +28,15 @@ class _Scores(nn.Module):
         return all_at_once(self._stages, audio)
 
 
+class _Probabilities(nn.Module):
+    def __init__(self, classifier: Classifier) -> None:
+        super().__init__()
+        self.network, self._activation = classifier.network, classifier.activation
+
+    def forward(self, audio: Tensor) -> Tensor:
+        return self._activation(self.network(audio))
+
+
 def export_onnx(model: Detector | Classifier, path: Path) -> None:
     """`model` must be on the CPU. The graph is float32, whatever the model trained in."""
     try:
@@ -43,10 +52,11 @@ def export_onnx(model: Detector | Classifier, path: Path) -> None:
         about |= {"frame_s": model.scorer.frame / rate, "threshold": model.threshold}
         about |= {"shortest_s": model.scorer.shortest / rate}
     else:
-        graph = nn.Sequential(model.network, nn.Softmax(dim=1))
-        example, axes, output = torch.randn(3, rate // 8), {0: free, 1: free}, "probability"
+        graph, settings = _Probabilities(model), model.settings
+        samples = rate * 2 + 1 if settings.finds_faults else rate // 8  # an LSTM traces slowly
+        example, axes, output = torch.randn(3, samples), {0: free, 1: free}, "probability"
         about |= {"labels": model.labels, "stretch_s": model.settings.stretch_s}
-        about |= {"shortest_s": SHORTEST_S}
+        about |= {"shortest_s": settings.stretch_s if settings.finds_faults else SHORTEST_S}
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
         program = torch.onnx.export(
@@ -56,6 +66,7 @@ def export_onnx(model: Detector | Classifier, path: Path) -> None:
             output_names=[output],
             dynamic_shapes=(axes,),
             opset_version=OPSET,
+            optimize=False,  # it takes a floor of 1e-8 or less for zero, and removes it
             verbose=False,
         )
     assert program is not None

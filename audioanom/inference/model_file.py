@@ -16,6 +16,7 @@ from audioanom.errors import AudioanomError, first_line, unknown
 from audioanom.files import replacing
 from audioanom.inference.classifier import Classifier
 from audioanom.inference.detector import Detector
+from audioanom.inference.fault_classifier import FaultClassifier
 from audioanom.inference.hardware import default_device
 from audioanom.inference.scorers import SCORERS
 from audioanom.inference.settings import ClassifierSettings, DetectorSettings
@@ -23,6 +24,7 @@ from audioanom.run_folder import MODEL_FILE
 
 FORMAT_VERSION = 2
 METADATA_KEY = "audioanom"
+PACKAGED_MODEL = Path(__file__).parents[1] / "models" / "diagnose.safetensors"
 
 Device = str | torch.device | None
 
@@ -81,7 +83,8 @@ def load_every_scene(model: Path, device: Device = None) -> list[Detector] | Cla
         if metadata["kind"] == "detector":
             return _detectors(metadata, tensors, target)
         settings = ClassifierSettings.from_dict(metadata)
-        return Classifier(_network(settings, tensors), settings, target)
+        kind = FaultClassifier if settings.finds_faults else Classifier
+        return kind(_network(settings, tensors), settings, target)
     except (SafetensorError, LookupError, TypeError, ValueError, RecursionError) as error:
         raise AudioanomError(
             f"{path} is damaged, or is not an audioanom model: {first_line(error)}"

@@ -3,8 +3,9 @@
 from dataclasses import dataclass, field, fields
 from typing import Any, Self
 
+from audioanom.audio import faults
 from audioanom.errors import AudioanomError, require_between, unknown
-from audioanom.nets import DetectorSizes, Sizes, build_network, make_sizes
+from audioanom.nets import DetectorSizes, FaultSizes, Sizes, build_network, make_sizes
 
 MAX_LOOKAHEAD_S = 2.0
 SMOOTHING_REACH = 2.5  # in standard deviations
@@ -83,12 +84,18 @@ class ClassifierSettings:
     stretch_s: float  # the length of the clips it learned from
     bf16: bool
     snr_db: list[float]  # lowest and highest
-    mixing: str
+    mixing: str | None  # None with real-world faults
     synthetic: bool
 
     def __post_init__(self) -> None:
         require_between("the sample rate", self.sample_rate, *RATE_LIMITS)
         require_between("the stretch", self.stretch_s, *STRETCH_LIMITS_S)
+        if self.finds_faults and self.labels != list(faults.LABELS):
+            raise ValueError("its labels are not the faults")
+
+    @property
+    def finds_faults(self) -> bool:
+        return isinstance(self.network, FaultSizes)
 
     def build_network(self) -> Any:
         return build_network(self.network, classes=len(self.labels))

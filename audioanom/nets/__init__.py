@@ -104,6 +104,13 @@ class LSTMSizes(ClassifierSizes):
     channels: int = 200
 
 
+@dataclass
+class FaultSizes(ClassifierSizes):
+    """Its labels are real-world faults, and any number of them can be present."""
+
+    channels: int = 112
+
+
 # model.name: its sizes, and its module and class in this package
 NETWORKS: dict[str, tuple[type[Sizes], str]] = {
     "monitor": (SpotterSizes, "spotter.Spotter"),
@@ -116,6 +123,7 @@ NETWORKS: dict[str, tuple[type[Sizes], str]] = {
     "cnn": (ClassifierSizes, "cnn.SentenceCNN"),
     "lstm_att": (LSTMSizes, "lstm.AttentiveLSTM"),
     "diagnoser": (ClassifierSizes, "diagnoser.Diagnoser"),
+    "fault_finder": (FaultSizes, "fault_finder.FaultFinder"),
 }
 
 

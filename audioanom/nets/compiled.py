@@ -7,6 +7,18 @@ import torch
 from torch import Tensor
 
 from audioanom.errors import first_line, warn
+from audioanom.nets import Sizes, WaveNetSizes
+
+GPU_STEPS, GPU_CHANNELS, CPU_WINDOWS = 3000, 128, 40_000
+
+
+def is_worth_compiling(sizes: Sizes, device: torch.device, steps: float, batch_size: int) -> bool:
+    """Compiling takes up to a minute, which only a long run of a WaveNet wins back."""
+    if not isinstance(sizes, WaveNetSizes):
+        return False
+    if device.type == "cuda":
+        return sizes.residual_channels >= GPU_CHANNELS and steps >= GPU_STEPS
+    return device.type == "cpu" and steps * batch_size >= CPU_WINDOWS
 
 
 class CompiledOnFirstUse:

@@ -64,11 +64,14 @@ def picture(columns: torch.Tensor) -> str:
     return _uri("image/jpeg", buffer)
 
 
-def sound(audio: np.ndarray, rate: int) -> str:
-    """An mp3 of about 4 kB a second, turned up so that it can be heard."""
+def sound(audio: np.ndarray, rate: int, lossless: bool = False) -> str:
+    """An mp3 of about 4 kB a second, or a FLAC of 25, turned up so that it can be heard."""
     audio = soxr.resample(audio - audio.mean(), rate, CLIP_RATE)
     audio *= 0.7 / max(np.abs(audio).max(), 0.7 / MAX_CLIP_GAIN)
     buffer = io.BytesIO()
+    if lossless:
+        soundfile.write(buffer, audio, CLIP_RATE, format="FLAC")
+        return _uri("audio/flac", buffer)
     soundfile.write(
         buffer, audio, CLIP_RATE, format="MP3", bitrate_mode="CONSTANT", compression_level=0.84
     )

@@ -24,7 +24,7 @@ def write_page(template: str, path: Path, **values: Any) -> None:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters["clock"] = clock
+    environment.filters |= {"clock": clock, "percent": percent}
     with replacing(path) as partial:
         text = environment.get_template(template).render(values)
         partial.write_text(text, encoding="utf-8", errors="replace")
@@ -34,6 +34,10 @@ def clock(seconds: float) -> str:
     minutes, tenths = divmod(round(10 * seconds), 600)
     hours, minutes = divmod(minutes, 60)
     return (f"{hours}:{minutes:02d}" if hours else f"{minutes}") + f":{tenths / 10:04.1f}"
+
+
+def percent(share: float) -> str:
+    return "<1%" if 0 < share < 0.01 else f"{share:.0%}"
 
 
 def hertz(frequency: float) -> str:

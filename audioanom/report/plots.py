@@ -52,15 +52,18 @@ def _curves(
     figure.savefig(path, dpi=DPI)
 
 
-def confusions(counts: np.ndarray, labels: Sequence[str], title: str, path: Path) -> None:
-    figure = Figure((5.5, 5.5), layout="constrained")
+def confusions(
+    counts: np.ndarray, totals: np.ndarray, labels: Sequence[str], title: str, path: Path
+) -> None:
+    """`totals` are the clips of each true label, which may each get several."""
+    figure = Figure((2.5 + 0.6 * len(labels),) * 2, layout="constrained")
     axes = figure.subplots()
-    shares = counts / counts.sum(axis=1, keepdims=True)
+    shares = counts / totals[:, None].clip(min=1)
     axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
     for (row, column), share in np.ndenumerate(shares):
         text, colour = f"{counts[row, column]}\n{share:.0%}", "white" if share > 0.5 else "black"
         axes.text(column, row, text, ha="center", va="center", color=colour)
-    axes.set_xticks(range(len(labels)), labels)
+    axes.set_xticks(range(len(labels)), labels, rotation=30, ha="right")
     axes.set_yticks(range(len(labels)), labels)
     axes.set(xlabel="Predicted", ylabel="True")
     axes.set_title(title, fontsize=10, wrap=True, parse_math=False)

@@ -12,8 +12,6 @@ from audioanom.config import ClassifierConfig
 from audioanom.data.speech_datamodule import SpeechDataModule
 from audioanom.inference.classifier import Classifier
 from audioanom.inference.model_file import save_model
-from audioanom.inference.settings import ClassifierSettings
-from audioanom.nets import SPEECH_RATE
 from audioanom.run_folder import MODEL_FILE, Metrics
 from audioanom.training.callbacks import BestWeights
 from audioanom.training.classifier_testing import measure, predict, run_test, snr_text
@@ -26,16 +24,7 @@ class ClassifierTask:
     def __init__(self, config: ClassifierConfig, bf16: bool) -> None:
         self.config = config
         self.data = SpeechDataModule(config.data, config.seed)
-        settings = ClassifierSettings(
-            network=config.model,
-            labels=list(LABELS),
-            sample_rate=SPEECH_RATE,
-            stretch_s=config.data.clip_s,
-            bf16=bf16,
-            snr_db=config.data.snr_range,
-            mixing=config.data.mixing,
-            synthetic=not config.data.root,
-        )
+        settings = config.settings(LABELS, bf16)
         self.module = ClassifierModule(asdict(settings), asdict(config.optimizer))
         self.callbacks: Sequence[Callback] = [BestWeights("val/accuracy")]
         self.run_name = f"{config.model.name}-{config.data.mixing}-{snr_text(config.data)}dB"

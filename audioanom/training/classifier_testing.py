@@ -1,6 +1,7 @@
 """Testing a classifier on every utterance in all five ways, for both `fit` and `evaluate`."""
 
 import csv
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -39,7 +40,9 @@ def run_test(
         "model": classifier.settings.network.name,
     }
     if folder:
-        _write_confusions(predicted, run_folder.headline(about), folder)
+        true = torch.arange(len(LABELS)).expand_as(predicted).flatten()
+        counts = multiclass_confusion_matrix(predicted.flatten(), true, len(LABELS)).numpy()
+        write_confusions(counts, counts.sum(axis=1), LABELS, run_folder.headline(about), folder)
         _write_examples(predicted, clips, folder / run_folder.EXAMPLES_FOLDER)
     return about | measure(predicted, clips, "test", seed)
 
@@ -68,13 +71,13 @@ def measure(predicted: torch.Tensor, clips: DistortedClips, prefix: str, seed: i
     return {f"{prefix}/{name}": value for name, value in results.items()}
 
 
-def _write_confusions(predicted: torch.Tensor, title: str, folder: Path) -> None:
-    true = torch.arange(len(LABELS)).expand_as(predicted)
-    counts = multiclass_confusion_matrix(predicted.flatten(), true.flatten(), len(LABELS)).numpy()
-    plots.confusions(counts, LABELS, title, folder / run_folder.CONFUSION_PLOT)
+def write_confusions(
+    counts: np.ndarray, totals: np.ndarray, labels: Sequence[str], title: str, folder: Path
+) -> None:
+    plots.confusions(counts, totals, labels, title, folder / run_folder.CONFUSION_PLOT)
     with (folder / run_folder.CONFUSION_TABLE).open("w", newline="") as file:
-        rows = ([label, *row] for label, row in zip(LABELS, counts, strict=True))
-        csv.writer(file).writerows([["true \\ predicted", *LABELS], *rows])
+        rows = ([label, *row] for label, row in zip(labels, counts, strict=True))
+        csv.writer(file).writerows([["true \\ predicted", *labels], *rows])
 
 
 def _write_examples(predicted: torch.Tensor, clips: DistortedClips, folder: Path) -> None:

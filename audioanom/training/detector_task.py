@@ -17,7 +17,7 @@ from audioanom.data.scenes import HELD_OUT_SHARE, Scene, load_scene, usable_rate
 from audioanom.errors import AudioanomError
 from audioanom.inference.detector import Detector
 from audioanom.inference.model_file import save_model
-from audioanom.inference.scorers import SCORERS, Monitor, Scorer
+from audioanom.inference.scorers import SCORERS, Scorer
 from audioanom.inference.settings import DetectorSettings
 from audioanom.inference.threshold import calibrated_threshold, hours_to_count
 from audioanom.run_folder import MODEL_FILE, Metrics
@@ -52,7 +52,7 @@ class DetectorTask:
         )
         self.module = DetectorModule(asdict(settings), asdict(config.optimizer))
         self._untrained = self._scorers(torch.device("cpu"))
-        if isinstance(self._untrained[0], Monitor):
+        if self._untrained[0].calibrates_first:
             self._calibrate(self._untrained)
         self.module.train()
         self.data = DetectorDataModule(config.data, config.seed, self.scenes, self._untrained)
@@ -64,7 +64,7 @@ class DetectorTask:
         scorers = self._scorers(device)
         for scorer, untrained in zip(scorers, self._untrained, strict=True):
             scorer.calibration = untrained.calibration
-        if not scorers[0].calibration:
+        if not scorers[0].calibrates_first:
             self._calibrate(scorers)
         detectors = list(map(self._with_threshold, scorers, self.scenes))
         save_model(detectors, folder / MODEL_FILE)

@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import cast
 
 from audioanom import run_folder
-from audioanom.config import SceneData, SpeechData
+from audioanom.config import Data, FaultData, SceneData, SpeechData
 from audioanom.config_loading import load_evaluation_config
+from audioanom.data.fault_clips import load_faulty_clips
 from audioanom.data.layouts import list_scenes
 from audioanom.data.scenes import load_recordings
 from audioanom.data.speech_clips import DistortedClips, load_speech
@@ -18,7 +19,7 @@ from audioanom.inference.detector import Detector
 from audioanom.inference.model_file import load_every_scene
 from audioanom.inference.settings import ClassifierSettings, DetectorSettings
 from audioanom.run_folder import Metrics
-from audioanom.training import classifier_testing, detector_testing
+from audioanom.training import classifier_testing, detector_testing, fault_testing
 from audioanom.training.detector_metrics import Scored
 
 
@@ -41,6 +42,9 @@ def evaluate(path: Path, overrides: Sequence[str]) -> Metrics:
         results = detector_testing.run_test(
             scored, settings.network.name, scenes, config.seed, folder
         )
+    elif isinstance(config.data, FaultData):
+        faulty = load_faulty_clips(config.data, ["test"], config.seed)["test"]
+        results = fault_testing.run_test(model, faulty, config.seed, folder)
     else:
         data = cast(SpeechData, config.data)
         speech = load_speech(data, ["test"], config.seed)["test"]
@@ -67,9 +71,11 @@ def _score_scenes(detectors: list[Detector], data: SceneData) -> dict[str, list[
     return scored
 
 
-def _data_it_learned(settings: DetectorSettings | ClassifierSettings) -> SceneData | SpeechData:
+def _data_it_learned(settings: DetectorSettings | ClassifierSettings) -> Data:
     if isinstance(settings, DetectorSettings):
         return SceneData(scene=settings.scene)
-    data = SpeechData(snr_db=settings.snr_db, mixing=settings.mixing)
+    data = SpeechData(mixing=settings.mixing) if settings.mixing else FaultData()
     longer_than_s = max(data.longer_than_s, settings.stretch_s)
-    return replace(data, clip_s=settings.stretch_s, longer_than_s=longer_than_s)
+    return replace(
+        data, snr_db=settings.snr_db, clip_s=settings.stretch_s, longer_than_s=longer_than_s
+    )

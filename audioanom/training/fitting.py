@@ -12,7 +12,7 @@ from lightning.pytorch.plugins.environments import LightningEnvironment
 from lightning.pytorch.utilities.exceptions import MisconfigurationException
 
 from audioanom import run_folder
-from audioanom.config import ClassifierConfig, Config, DetectorConfig, flattened
+from audioanom.config import ClassifierConfig, Config, DetectorConfig, FaultConfig, flattened
 from audioanom.errors import AudioanomError, first_line
 from audioanom.run_folder import Metrics
 from audioanom.training.callbacks import LoaderShare, SeedEachBatch
@@ -66,6 +66,10 @@ def fit(config: Config, config_name: str, resume: bool = False) -> str:
 def _task(config: Config, bf16: bool) -> Task:
     if isinstance(config, DetectorConfig):
         return DetectorTask(config, bf16)
+    if isinstance(config, FaultConfig):
+        from audioanom.training.fault_task import FaultTask  # only it needs rooms and encoders
+
+        return FaultTask(config, bf16)
     return ClassifierTask(cast(ClassifierConfig, config), bf16)
 
 

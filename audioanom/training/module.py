@@ -1,4 +1,4 @@
-"""The LightningModules: one for every detector network, and one for every classifier."""
+"""The LightningModules: for detectors, for the paper's distortions and for real-world faults."""
 
 import math
 from typing import Any
@@ -14,13 +14,12 @@ from audioanom.audio import mulaw
 from audioanom.config import Optimizer
 from audioanom.errors import AudioanomError
 from audioanom.inference.settings import ClassifierSettings, DetectorSettings
-from audioanom.nets.compiled import CompiledOnFirstUse
+from audioanom.nets.compiled import CompiledOnFirstUse, is_worth_compiling
 from audioanom.nets.predictor import Predictor
+from audioanom.training.muon import Muon
 
 WARM_UP = 0.05  # of the steps, for the cosine schedule
 GPU_CHECK_EVERY = 50  # steps
-# Compiling takes half a minute, which a long run of a wide WaveNet wins back.
-COMPILED_FROM_STEPS, COMPILED_FROM_CHANNELS = 3000, 128
 DECAY_PER_EPOCH = 0.95  # for the exponential one
 
 
@@ -41,13 +40,16 @@ class _Module(LightningModule):
         self.save_hyperparameters({"settings": settings, "optimizer": optimizer}, logger=False)
         self.recipe = Optimizer(**optimizer)
 
-    def configure_optimizers(self) -> OptimizerLRScheduler:
-        optimizer = torch.optim.AdamW(  # Adam, when there is no weight decay
+    def _optimizer(self) -> torch.optim.Optimizer:
+        return torch.optim.AdamW(  # Adam, when there is no weight decay
             self.parameters(),
             self.recipe.lr,
             weight_decay=self.recipe.weight_decay,
             fused=not self.trainer.gradient_clip_val,  # Lightning cannot clip a fused one
         )
+
+    def configure_optimizers(self) -> OptimizerLRScheduler:
+        optimizer = self._optimizer()
         if self.recipe.schedule == "constant":
             return optimizer
         if self.recipe.schedule == "exponential":
@@ -88,13 +90,10 @@ class DetectorModule(_Module):
         self._compiled_batch_size = 0
 
     def on_train_start(self) -> None:
-        is_wide = getattr(self.settings.network, "residual_channels", 0) >= COMPILED_FROM_CHANNELS
-        if (
-            self.on_gpu
-            and is_wide
-            and self.trainer.estimated_stepping_batches >= COMPILED_FROM_STEPS
-        ):
-            self._compiled_batch_size = getattr(self.trainer.train_dataloader, "batch_size", 0)
+        batch_size = getattr(self.trainer.train_dataloader, "batch_size", 0)
+        steps = self.trainer.estimated_stepping_batches
+        if is_worth_compiling(self.settings.network, self.device, steps, batch_size):
+            self._compiled_batch_size = batch_size
 
     def training_step(self, batch: list[Tensor]) -> Tensor:
         """A batch is the network's input, each item's scene, and any targets."""
@@ -126,5 +125,17 @@ class ClassifierModule(_Module):
             sync_dist=True,
         )
         return self._checked_and_logged(F.cross_entropy(logits, labels), len(clips))
+
+    validation_step = training_step
+
+
+class FaultModule(ClassifierModule):
+    def _optimizer(self) -> torch.optim.Optimizer:
+        return Muon(self, self.recipe.lr, self.recipe.weight_decay)
+
+    def training_step(self, batch: tuple[Tensor, Tensor]) -> Tensor:
+        clips, present = batch
+        loss = F.binary_cross_entropy_with_logits(self.network(clips).float(), present)
+        return self._checked_and_logged(loss, len(clips))
 
     validation_step = training_step

@@ -32,6 +32,7 @@ USUAL_LOGIT, LOGITS_PER_E = -3.0, 10.0
 class Monitor(Scorer):
     """It runs on the CPU in float32: reading the audio takes longer than the network does."""
 
+    calibrates_first = True
     least_judged_s = 0.9  # a shorter background is so noisy that it looks like a change
 
     def __init__(
@@ -48,7 +49,6 @@ class Monitor(Scorer):
         self._reach = int(SMOOTHING_REACH * self._sigma)
 
     def calibrate(self, train: Iterable[NormalAudio], held_out: Sequence[NormalAudio]) -> None:
-        """It needs no trained network, and comes first: `features` depend on it."""
         shapes = self.calibration_shapes()
         contrasts, swells, sampled = Moments(*shapes["mean"]), Moments(*shapes["tolerance"]), []
         for contrast, background in self._split(train):

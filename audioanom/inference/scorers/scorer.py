@@ -21,6 +21,7 @@ class NormalAudio(Protocol):
 class Scorer(ABC):
     """A network, and what was measured on one scene's normal audio."""
 
+    calibrates_first = False  # before training, since the network's input depends on it
     hears_lasting_changes = True
     least_judged_s = 0.25  # in less, having no event would mean nothing
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import yaml
 
-from audioanom.config import Config, DetectorConfig, flattened
+from audioanom.config import Config, flattened
 from audioanom.config_loading import find_config, load_config
 from audioanom.config_text import read_config, split_override
 from audioanom.data.layouts import ALL, list_scenes
@@ -75,7 +75,7 @@ def load_sweep(path: Path, overrides: Sequence[str]) -> Sweep:
     # The same command comes back to the same folder, and so skips what it has finished.
     digest = hashlib.sha256(repr((axes, sorted(fixed.items()))).encode()).hexdigest()[:8]
     folder = typed_path(output_dir or f"outputs/{path.stem}-{digest}").absolute()
-    metric = metric or ("test/auc" if isinstance(example, DetectorConfig) else "test/accuracy")
+    metric = metric or example.main_metric
     return Sweep(path.stem, folder, axes, fixed, cells, example, metric, document.get("paper", {}))
 
 

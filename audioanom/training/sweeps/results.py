@@ -5,25 +5,20 @@ import json
 import re
 from collections.abc import Mapping
 from contextlib import suppress
-from functools import reduce
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from audioanom import run_folder
-from audioanom.config import SceneData
-from audioanom.data.layouts import ALL, list_scenes
-from audioanom.data.speech_corpus import find_utterances
 from audioanom.errors import AudioanomError
 from audioanom.files import as_text_cell, replacing
 from audioanom.report import sweep_plots
 from audioanom.training.sweeps.grid import Cell, Sweep
+from audioanom.training.sweeps.paper import is_the_papers_data, papers_result
 from audioanom.training.sweeps.workers import is_finished
 
 TABLE, MARKDOWN, FIGURE, CONFUSIONS = "results.csv", "results.md", "results.png", "confusions.png"
-DCASE_SCENES, DCASE_TEST_MIXTURES = 15, 1500
-TIMIT_SPEAKERS, TIMIT_UTTERANCES = 630, 6300
 
 Finished = Mapping[str, dict[str, Any]]  # each cell's metrics, by its name
 
@@ -39,18 +34,10 @@ def finished_cells(sweep: Sweep) -> Finished:
 
 
 def write_results(sweep: Sweep, finished: Finished, failures: Mapping[str, str]) -> list[Path]:
-    shows_paper = bool(finished) and _is_the_papers_data(sweep)
-    paper = {
-        cell.name: _papers_result(sweep, cell) if shows_paper else None for cell in sweep.cells
-    }
-    status = {
-        cell.name: "finished"
-        if cell.name in finished
-        else "failed"
-        if cell.name in failures
-        else "pending"
-        for cell in sweep.cells
-    }
+    shows_paper = bool(finished) and is_the_papers_data(sweep)
+    paper = {cell.name: papers_result(sweep, cell) if shows_paper else None for cell in sweep.cells}
+    status = {cell.name: "pending" for cell in sweep.cells}
+    status |= dict.fromkeys(failures, "failed") | dict.fromkeys(finished, "finished")
     _write_table(sweep, finished, status, paper)
 
     # The first axis makes the columns or curves, and the others the rows.
@@ -134,31 +121,3 @@ def _markdown(
     if sweep.paper and not shows_paper:
         lines += ["The data is not the paper's, so its figures are left out.", ""]
     return "\n".join(lines)
-
-
-def _papers_result(sweep: Sweep, cell: Cell) -> float | None:
-    found: Any = reduce(
-        lambda level, value: level.get(value) if isinstance(level, dict) else None,
-        cell.values.values(),
-        sweep.paper.get("results"),
-    )
-    return float(found) if isinstance(found, str) else None
-
-
-def _is_the_papers_data(sweep: Sweep) -> bool:
-    """By its size, since a stand-in can have the same layout and names."""
-    if not (root := sweep.example.data.root) or "data.root" in sweep.axes:
-        return False
-    if sweep.paper.get("data") == "dcase2017":
-        scenes = list_scenes(SceneData(root, scene=ALL), only_test=True).values()
-        return (len(scenes), sum(len(one.test) for one in scenes)) == (
-            DCASE_SCENES,
-            DCASE_TEST_MIXTURES,
-        )
-    if sweep.paper.get("data") == "timit":
-        found = find_utterances(Path(root))
-        return (len({one.speaker for one in found}), len(found)) == (
-            TIMIT_SPEAKERS,
-            TIMIT_UTTERANCES,
-        )
-    return False

@@ -1,0 +1,70 @@
+"""The classifier of real-world faults, of which a stretch can have several or none."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from audioanom.audio.faults import LABELS, WIDE_BAND_HZ
+from audioanom.audio.reading import Source, is_silent
+from audioanom.audio.views import repeated_to, two_views
+from audioanom.inference.classifier import SILENCE, Classifier, Diagnosis
+
+PRESENT = 0.5  # the probability from which a fault is reported
+# The network ignores level, so it would call the room tone of a pause noise.
+STEADY_DB, QUIET_DBFS = 14, -55
+PAUSE_DB, FAINT_DB = 22, 45  # below the file's speech
+CELL = 800  # samples
+
+
+class FaultClassifier(Classifier):
+    def logits(self, clips: Tensor) -> Tensor:
+        return super().logits(repeated_to(clips, round(self.settings.stretch_s * self.sample_rate)))
+
+    @staticmethod
+    def activation(logits: Tensor) -> Tensor:
+        return logits.sigmoid()
+
+    def _diagnose(self, source: Source, channel: int | None) -> list[Diagnosis]:
+        views = two_views(source.conformed(source.rate, channel), source.rate, self.sample_rate)
+        spans, chances, loudness = [], [], []
+        for batch_spans, clips in self._stretches(views, source.name):
+            spans += batch_spans
+            chances.append(self.probabilities(torch.from_numpy(clips)).numpy())
+            loudness += [_level_and_range_db(clip[:, 0]) for clip in clips]
+        probabilities = np.concatenate(chances)
+        if source.rate < 2 * WIDE_BAND_HZ:
+            probabilities[:, LABELS.index("band_limited")] = 1
+        diagnoses = []
+        for span, row, pause in zip(
+            spans, probabilities, _pauses(*np.transpose(loudness)), strict=True
+        ):
+            found = [(SILENCE, 1.0)] if pause else _found(row.tolist())
+            diagnoses += [Diagnosis(*span, *one) for one in found]
+        return diagnoses
+
+
+def reported(probabilities: np.ndarray) -> np.ndarray:
+    """Whether each label gets a row: (..., labels)."""
+    faults = probabilities[..., 1:] >= PRESENT
+    return np.concatenate([~faults.any(axis=-1, keepdims=True), faults], axis=-1)
+
+
+def _found(row: list[float]) -> list[tuple[str, float]]:
+    found = [(LABELS[index], row[index]) for index in np.flatnonzero(reported(np.array(row)))]
+    return sorted(found, key=lambda pair: -pair[1])
+
+
+def _level_and_range_db(clip: np.ndarray) -> tuple[float, float]:
+    if is_silent(clip):
+        return -200, 0
+    power = clip[: len(clip) // CELL * CELL].reshape(-1, CELL).var(axis=1) + 1e-14
+    return 10 * np.log10(power.mean()), 10 * np.log10(
+        power.max() / np.median(power[power <= np.median(power)])
+    )
+
+
+def _pauses(level_db: np.ndarray, range_db: np.ndarray) -> np.ndarray:
+    """Steady and quiet, or too faint to be heard beside the rest of the file."""
+    below_db = np.quantile(level_db, 0.9, method="higher") - level_db
+    is_quiet = (level_db < QUIET_DBFS) | (below_db > PAUSE_DB)
+    return (is_quiet & (range_db < STEADY_DB)) | (below_db > FAINT_DB)
