@@ -17,11 +17,11 @@ ui: .venv/installed
 
 benchmark: .venv/installed
 	$(BIN)/pip install -e ".[benchmark]"
-	$(BIN)/python benchmarks/wavenet_speed.py
+	$(BIN)/python benchmarks/speed.py
 
 benchmark-gpu: .venv/installed
 	$(BIN)/pip install -e ".[benchmark]"
-	$(BIN)/python benchmarks/wavenet_speed.py --batch 16
+	$(BIN)/python benchmarks/speed.py --only wavenet
 	$(BIN)/python benchmarks/gpu_training.py
 
 check-install:

@@ -1,17 +1,15 @@
-"""Time audioanom's WaveNet beside `wavenet_vocoder` of the same size: `make benchmark`.
+"""audioanom's WaveNet beside `wavenet_vocoder` of the same size.
 
 Both start from μ-law codes. A training step is forward, cross-entropy, backward and Adam;
-scoring is the paper's score. The contenders take turns, and the median of each is printed.
+scoring is the paper's score.
 """
 
-import argparse
-import statistics
-import time
 import warnings
 from collections.abc import Callable
 
 import torch
 import wavenet_vocoder
+from timing import median_seconds, row, shown
 from torch.nn import functional as F
 
 from audioanom.audio import mulaw
@@ -19,8 +17,7 @@ from audioanom.inference.hardware import default_device, is_fast_at_bf16
 from audioanom.inference.scorers import ErrorSpectrum
 from audioanom.inference.settings import DetectorSettings, Scoring
 from audioanom.nets import WaveNetSizes, build_network
-from audioanom.nets.compiled import CompiledOnFirstUse
-from audioanom.training.module import COMPILED_FROM_CHANNELS
+from audioanom.nets.compiled import CompiledOnFirstUse, is_worth_compiling
 
 Work = dict[str, Callable[[], object]]
 DEVICE = default_device()
@@ -42,11 +39,11 @@ def ours(sizes: WaveNetSizes, audio: torch.Tensor) -> Work:
     scorer = ErrorSpectrum(build_network(sizes), settings, 0, DEVICE)
     network, codes = scorer.network, mulaw.to_codes(audio).to(DEVICE)
     optimizer = torch.optim.Adam(network.parameters(), 1e-5, fused=True)
-    is_compiled = DEVICE.type == "cuda" and sizes.residual_channels >= COMPILED_FROM_CHANNELS
+    is_compiled = is_worth_compiling(sizes, DEVICE, 10**5, len(audio))  # as in a long run
     loss = CompiledOnFirstUse(network.loss) if is_compiled else network.loss
     return {
-        "train": lambda: training_step(lambda: loss(codes), optimizer, BF16),
-        "score": lambda: scorer.paper_scores(audio.numpy()),
+        "training step": lambda: training_step(lambda: loss(codes), optimizer, BF16),
+        "scoring": lambda: scorer.paper_scores(audio.numpy()),
     }
 
 
@@ -73,19 +70,7 @@ def peer(sizes: WaveNetSizes, audio: torch.Tensor, bf16: bool) -> Work:
             predicted = network.eval()(one_hot).max(dim=1).indices
         return (mulaw.to_levels(predicted) - mulaw.to_levels(codes)).square().mean(dim=1).cpu()
 
-    return {"train": lambda: training_step(loss, optimizer, bf16), "score": score}
-
-
-def median_seconds(jobs: dict[str, Callable[[], object]], rounds: int) -> dict[str, float]:
-    times: dict[str, list[float]] = {name: [] for name in jobs}
-    for _ in range(1 + rounds):
-        for name, job in jobs.items():
-            start = time.perf_counter()
-            job()
-            if DEVICE.type == "cuda":
-                torch.cuda.synchronize()
-            times[name].append(time.perf_counter() - start)
-    return {name: statistics.median(seconds[1:]) for name, seconds in times.items()}
+    return {"training step": lambda: training_step(loss, optimizer, bf16), "scoring": score}
 
 
 def matrix_peak_flops() -> float:
@@ -99,34 +84,19 @@ def forward_flops(sizes: WaveNetSizes, samples: int) -> int:
     return 2 * samples * sum(weight.numel() for weight in weights if weight.dim() == 2)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--batch", type=int, default=1, help="windows of 4096 samples")
-    parser.add_argument("--rounds", type=int, default=9)
-    args = parser.parse_args()
+def steps() -> None:
     warnings.filterwarnings("ignore", ".*weight_norm|.*non-full backward hook")  # the peer's
-    audio, peak = 0.1 * torch.randn(args.batch, 4096), matrix_peak_flops()
-    print(
-        f"{DEVICE.type}, {torch.get_num_threads()} threads, {'bf16' if BF16 else 'fp32'}"
-        f", matrix peak {peak / 1e9:.0f} GFLOP/s, batch {args.batch}\n\n"
-        "| Channels | Work | audioanom | Share of peak | Peer | Its time | Speed-up |\n"
-        "|---|---|---|---|---|---|---|"
-    )
+    audio, peak = 0.1 * torch.randn(16 if DEVICE.type == "cuda" else 1, 4096), matrix_peak_flops()
     for residual, skip in ((256, 512), (32, 64)):
         sizes = WaveNetSizes("wavenet", 2, 10, 3, residual, skip)
-        contenders = {"ours": ours(sizes, audio), "as shipped": peer(sizes, audio, False)}
+        contenders = {"ours": ours(sizes, audio), "`wavenet_vocoder`": peer(sizes, audio, False)}
         if BF16:
-            contenders["under bf16"] = peer(sizes, audio, True)
-        for work, passes in (("train", 3), ("score", 1)):
-            times = median_seconds({k: jobs[work] for k, jobs in contenders.items()}, args.rounds)
+            contenders["The same under bf16"] = peer(sizes, audio, True)
+        rounds = 5 if residual == 256 and DEVICE.type == "cpu" else 15
+        for work, passes in (("training step", 3), ("scoring", 1)):
+            times = median_seconds({k: jobs[work] for k, jobs in contenders.items()}, rounds)
             own = times.pop("ours")
             share = passes * forward_flops(sizes, audio.numel()) / own / peak
+            about = f"WaveNet {residual}/{skip}, {work}", f"{shown(own)}, {share:.0%} of the peak"
             for name, seconds in times.items():
-                print(
-                    f"| {residual}/{skip} | {work} | {1000 * own:.1f} ms | {share:.0%} | {name} "
-                    f"| {1000 * seconds:.1f} ms | {seconds / own:.2f}× |"
-                )
-
-
-if __name__ == "__main__":
-    main()
+                row(*about, name, shown(seconds), f"{seconds / own:.2f}× as fast")

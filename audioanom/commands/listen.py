@@ -16,7 +16,7 @@ from audioanom.inference.detector import Detector
 from audioanom.inference.events import Event, Onset
 
 MOST_BYTES = 1 << 20  # in one read; a live pipe gives less
-MICROPHONE_BLOCK_S = 0.1
+BLOCK_S = 0.25  # the least that is scored at once, since each pass has a fixed cost
 FILE_STARTS = (b"RIFF", b"RF64", b"fLaC", b"OggS", b"FORM", b"NIST")
 
 
@@ -36,7 +36,7 @@ def listen(
     if detector.settings.scoring.method != "error_spectrum":
         torch.set_num_threads(1)  # between small blocks, idle threads would spin
     try:
-        for block in _piped(channels) if from_pipe else _recorded(microphone, rate, channels):
+        for block in _piped(rate, channels) if from_pipe else _recorded(microphone, rate, channels):
             _announce(finder.push(stream.push(block)))
         _announce(finder.push(stream.finish()))
     finally:
@@ -51,15 +51,20 @@ def _announce(news: Iterable[Onset | Event]) -> None:
             print(json.dumps({"type": "end"} | as_fields(one)), flush=True)
 
 
-def _piped(channels: int) -> Iterator[np.ndarray]:
-    pipe, held, is_first = cast(io.BufferedReader, sys.stdin.buffer), b"", True
-    while data := pipe.read1(MOST_BYTES):
-        if is_first and data.startswith(FILE_STARTS):
-            raise AudioanomError("standard input is an audio file, not raw PCM; use detect on it")
-        data, is_first = held + data, False
-        whole = len(data) - len(data) % (2 * channels)
-        held = data[whole:]
-        yield np.frombuffer(data[:whole], "<i2").reshape(-1, channels)
+def _piped(rate: int, channels: int) -> Iterator[np.ndarray]:
+    pipe, held, width = cast(io.BufferedReader, sys.stdin.buffer), b"", 2 * channels
+    if (data := pipe.read1(MOST_BYTES)).startswith(FILE_STARTS):
+        raise AudioanomError("standard input is an audio file, not raw PCM; use detect on it")
+    while data:
+        if len(held := held + data) >= BLOCK_S * rate * width:
+            yield _samples(held, channels)
+            held = held[len(held) // width * width :]
+        data = pipe.read1(MOST_BYTES)
+    yield _samples(held, channels)
+
+
+def _samples(data: bytes, channels: int) -> np.ndarray:
+    return np.frombuffer(data, "<i2", len(data) // (2 * channels) * channels).reshape(-1, channels)
 
 
 def _recorded(device: str | None, rate: int, channels: int) -> Iterator[np.ndarray]:
@@ -74,7 +79,7 @@ def _recorded(device: str | None, rate: int, channels: int) -> Iterator[np.ndarr
     try:
         with sounddevice.InputStream(rate, 0, chosen, channels, "float32", "high") as stream:
             while True:
-                block, overflowed = stream.read(round(MICROPHONE_BLOCK_S * rate))
+                block, overflowed = stream.read(round(BLOCK_S * rate))
                 if overflowed:
                     warn("the microphone lost some audio, which can sound like an event")
                 yield block

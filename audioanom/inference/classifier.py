@@ -14,7 +14,7 @@ from audioanom.inference.settings import ClassifierSettings
 
 SILENCE = "silence"
 SHORTEST_S = 0.25
-BATCH = 16
+BATCH = 8  # clips; more no longer fit in the cache
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Which device to score on, and whether bfloat16 pays there."""
+"""Which device to score on, whether bfloat16 pays there, and how memory is reused."""
 
 import torch
 
@@ -15,3 +15,10 @@ def is_fast_at_bf16(device: torch.device) -> bool:
         features = torch.cpu.get_capabilities()
         return bool(features.get("avx512_bf16") or features.get("amx_bf16"))
     return False
+
+
+def keep_freed_memory() -> None:
+    """glibc hands freed memory back, to fault it in again for the next batch, until it has seen a
+    block this large freed.
+    """
+    torch.empty(31 << 20, dtype=torch.uint8)

@@ -17,7 +17,7 @@ from audioanom.files import replacing
 from audioanom.inference.classifier import Classifier
 from audioanom.inference.detector import Detector
 from audioanom.inference.fault_classifier import FaultClassifier
-from audioanom.inference.hardware import default_device
+from audioanom.inference.hardware import default_device, keep_freed_memory
 from audioanom.inference.scorers import SCORERS
 from audioanom.inference.settings import ClassifierSettings, DetectorSettings
 from audioanom.run_folder import MODEL_FILE
@@ -72,6 +72,7 @@ def load_every_scene(model: Path, device: Device = None) -> list[Detector] | Cla
     path, target = model_path(model), torch.device(device or default_device())
     if not path.is_file():
         raise AudioanomError(f"{path}: no such model file")
+    keep_freed_memory()
     try:
         with safe_open(path, "pt") as file:
             metadata = json.loads((file.metadata() or {})[METADATA_KEY])

@@ -14,6 +14,7 @@ from lightning.pytorch.utilities.exceptions import MisconfigurationException
 from audioanom import run_folder
 from audioanom.config import ClassifierConfig, Config, DetectorConfig, FaultConfig, flattened
 from audioanom.errors import AudioanomError, first_line
+from audioanom.inference.hardware import keep_freed_memory
 from audioanom.run_folder import Metrics
 from audioanom.training.callbacks import LoaderShare, SeedEachBatch
 from audioanom.training.checkpoints import LastGoodCheckpoint
@@ -35,6 +36,7 @@ def fit(config: Config, config_name: str, resume: bool = False) -> str:
     run_id = run_to_resume(config) if resume else None
     if config.output_dir and not resume and trainer.is_global_zero:
         run_folder.require_unused(Path(config.output_dir))
+    keep_freed_memory()
     seed_everything(config.seed, verbose=False)
     task = _task(config, bf16=trainer.precision == "bf16-mixed")
     if not trainer.is_global_zero:  # the first rank alone writes, tracks and tests
