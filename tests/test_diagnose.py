@@ -181,3 +181,20 @@ def test_the_report_works_in_a_browser(folder):
         play = "async clip => { await clip.play(); return clip.duration }"
         assert page.eval_on_selector("#file-1 audio", play) == pytest.approx(2)
         browser.close()
+
+
+def test_a_long_file_gives_the_same_rows_on_several_threads(model, voice):
+    audio, threads, rows = (
+        np.tile(voice, 9) * np.linspace(1, 0.05, 54 * RATE),
+        torch.get_num_threads(),
+        [],
+    )
+    try:
+        for count in (1, 2):
+            torch.set_num_threads(count)
+            rows.append(model.classify(audio.clip(-0.1, 0.1), RATE))
+            assert torch.get_num_threads() == count
+    finally:
+        torch.set_num_threads(threads)
+    assert rows[0] == rows[1]
+    assert {row.label for row in rows[0]} >= {"clipping", "clean"}

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 import torch
@@ -9,12 +10,12 @@ from torch import Tensor, nn
 
 from audioanom.audio.reading import Audio, Source, is_silent, opened
 from audioanom.errors import AudioanomError
-from audioanom.inference.hardware import is_fast_at_bf16
+from audioanom.inference.hardware import is_fast_at_bf16, on_each_core
 from audioanom.inference.settings import ClassifierSettings
 
 SILENCE = "silence"
 SHORTEST_S = 0.25
-BATCH = 8  # clips; more no longer fit in the cache
+BATCH = 16
 
 
 @dataclass(frozen=True)
@@ -57,29 +58,30 @@ class Classifier:
         return logits.softmax(dim=1)
 
     def _diagnose(self, source: Source, channel: int | None) -> list[Diagnosis]:
-        diagnoses = []
-        for spans, clips in self._stretches(
-            source.conformed(self.sample_rate, channel), source.name
-        ):
-            best = self.probabilities(torch.from_numpy(clips)).max(dim=1)
-            for span, clip, chance, index in zip(spans, clips, *best, strict=True):
-                answer = (SILENCE, 1.0) if is_silent(clip) else (self.labels[index], chance.item())
-                diagnoses.append(Diagnosis(*span, *answer))
+        diagnoses, blocks = [], source.conformed(self.sample_rate, channel)
+        for span, clip, chances in self._stretches(blocks, source.name):
+            best = self.labels[chances.argmax()], float(chances.max())
+            diagnoses.append(Diagnosis(*span, *((SILENCE, 1.0) if is_silent(clip) else best)))
         return diagnoses
 
     def _stretches(
         self, blocks: Iterable[np.ndarray], source: str
-    ) -> Iterator[tuple[list[tuple[float, float]], np.ndarray]]:
-        """Batches of clips, with their starts and ends in seconds."""
+    ) -> Iterator[tuple[tuple[float, float], np.ndarray, np.ndarray]]:
+        """Each one's start and end in seconds, its audio, and its probabilities."""
         rate, start = self.sample_rate, 0
-        for clips in _tiles(blocks, round(self.settings.stretch_s * rate)):
-            if (length := clips.shape[1]) < SHORTEST_S * rate:
+
+        def judged(clips: np.ndarray) -> Iterable[tuple[np.ndarray, np.ndarray]]:
+            if (seconds := clips.shape[1] / rate) < SHORTEST_S:
                 raise AudioanomError(
-                    f"{source} is too short to classify: {length / rate:.3f} s, "
+                    f"{source} is too short to classify: {seconds:.3f} s, "
                     f"where {SHORTEST_S} s is the least"
                 )
-            starts = range(start, start := start + len(clips) * length, length)
-            yield [(at / rate, (at + length) / rate) for at in starts], clips
+            return zip(clips, self.probabilities(torch.from_numpy(clips)).numpy(), strict=True)
+
+        batches = _tiles(blocks, round(self.settings.stretch_s * rate))
+        for clip, chances in chain.from_iterable(on_each_core(judged, batches, self.device)):
+            yield (start / rate, (start + len(clip)) / rate), clip, chances
+            start += len(clip)
 
 
 def _tiles(blocks: Iterable[np.ndarray], length: int) -> Iterator[np.ndarray]:

@@ -1,7 +1,6 @@
 """The classifier of real-world faults, of which a stretch can have several or none."""
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from audioanom.audio.faults import LABELS, WIDE_BAND_HZ
@@ -26,19 +25,15 @@ class FaultClassifier(Classifier):
 
     def _diagnose(self, source: Source, channel: int | None) -> list[Diagnosis]:
         views = two_views(source.conformed(source.rate, channel), source.rate, self.sample_rate)
-        spans, chances, loudness = [], [], []
-        for batch_spans, clips in self._stretches(views, source.name):
-            spans += batch_spans
-            chances.append(self.probabilities(torch.from_numpy(clips)).numpy())
-            loudness += [_level_and_range_db(clip[:, 0]) for clip in clips]
-        probabilities = np.concatenate(chances)
-        if source.rate < 2 * WIDE_BAND_HZ:
-            probabilities[:, LABELS.index("band_limited")] = 1
-        diagnoses = []
-        for span, row, pause in zip(
-            spans, probabilities, _pauses(*np.transpose(loudness)), strict=True
-        ):
-            found = [(SILENCE, 1.0)] if pause else _found(row.tolist())
+        stretches = [
+            (span, chances.tolist(), _level_and_range_db(clip[:, 0]))
+            for span, clip, chances in self._stretches(views, source.name)
+        ]
+        diagnoses, pauses = [], _pauses(*np.transpose([loudness for *_, loudness in stretches]))
+        for (span, chances, _), is_pause in zip(stretches, pauses, strict=True):
+            if source.rate < 2 * WIDE_BAND_HZ:
+                chances[LABELS.index("band_limited")] = 1.0
+            found = [(SILENCE, 1.0)] if is_pause else _found(chances)
             diagnoses += [Diagnosis(*span, *one) for one in found]
         return diagnoses
 
@@ -58,9 +53,7 @@ def _level_and_range_db(clip: np.ndarray) -> tuple[float, float]:
     if is_silent(clip):
         return -200, 0
     power = clip[: len(clip) // CELL * CELL].reshape(-1, CELL).var(axis=1) + 1e-14
-    return 10 * np.log10(power.mean()), 10 * np.log10(
-        power.max() / np.median(power[power <= np.median(power)])
-    )
+    return 10 * np.log10(power.mean()), 10 * np.log10(power.max() / np.sort(power)[len(power) // 4])
 
 
 def _pauses(level_db: np.ndarray, range_db: np.ndarray) -> np.ndarray:

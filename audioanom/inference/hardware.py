@@ -1,6 +1,16 @@
-"""Which device to score on, whether bfloat16 pays there, and how memory is reused."""
+"""Which device to score on, whether bfloat16 pays there, and how a CPU is best used."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
 
 import torch
+
+MOST_THREADS = 8  # more would wait for the reader
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 def default_device() -> torch.device:
@@ -22,3 +32,22 @@ def keep_freed_memory() -> None:
     block this large freed.
     """
     torch.empty(31 << 20, dtype=torch.uint8)
+
+
+def on_each_core(
+    work: Callable[[Item], Result], items: Iterable[Item], device: torch.device
+) -> Iterator[Result]:
+    """In order. Whole batches on a thread each beat torch's threads sharing small operations."""
+    if (threads := torch.get_num_threads()) == 1 or device.type != "cpu":
+        yield from map(work, items)
+        return
+    size, begun = min(threads, MOST_THREADS), deque[Future[Result]]()
+    try:
+        with ThreadPoolExecutor(size, initializer=torch.set_num_threads, initargs=(1,)) as pool:
+            for item in items:
+                begun.append(pool.submit(work, item))
+                if len(begun) > size:
+                    yield begun.popleft().result()
+            yield from (one.result() for one in begun)
+    finally:
+        torch.set_num_threads(threads)
