@@ -9,15 +9,8 @@ from typing import Any, TypeVar, cast
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from audioanom.config import (
-    ClassifierConfig,
-    Config,
-    Data,
-    DetectorConfig,
-    EvaluationConfig,
-    FaultConfig,
-    SceneData,
-)
+from audioanom.config import ClassifierConfig, Config, DetectorConfig, EvaluationConfig, FaultConfig
+from audioanom.config_data import Data, SceneData
 from audioanom.config_text import parse_overrides, read_config
 from audioanom.errors import AudioanomError, first_line, unknown
 from audioanom.files import typed_path

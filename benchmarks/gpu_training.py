@@ -14,7 +14,8 @@ from typing import Any
 import torch
 from lightning import Callback, Trainer
 
-from audioanom.config import Data, DetectorConfig
+from audioanom.config import DetectorConfig
+from audioanom.config_data import Data
 from audioanom.config_loading import find_config, load_config
 from audioanom.data.cache import built_once
 from audioanom.data.synthetic_speech import write_speech

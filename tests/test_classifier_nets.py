@@ -5,7 +5,7 @@ from torch.nn import functional as F
 
 import audioanom
 from audioanom.audio.distortions import LABELS
-from audioanom.config import SpeechData
+from audioanom.config_data import SpeechData
 from audioanom.data.speech_datamodule import SpeechDataModule
 from audioanom.inference.classifier import Classifier
 from audioanom.inference.model_file import save_model

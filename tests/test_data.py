@@ -10,7 +10,7 @@ import yaml
 from conftest import noise
 
 from audioanom import AudioanomError
-from audioanom.config import SceneData
+from audioanom.config_data import SceneData
 from audioanom.data import cache
 from audioanom.data.cache import cached
 from audioanom.data.dcase2017 import SUBSETS

@@ -5,7 +5,7 @@ import tsaug
 from sklearn.metrics import roc_auc_score
 
 from audioanom.audio.distortions import LABELS, added_term, distort
-from audioanom.config import MIXINGS
+from audioanom.config_data import MIXINGS
 
 
 @pytest.fixture(scope="module")

@@ -13,7 +13,7 @@ from types import SimpleNamespace
 import pytest
 
 from audioanom.cli import main
-from audioanom.config import SceneData
+from audioanom.config_data import SceneData
 from audioanom.data import catalogue
 from audioanom.data.layouts import list_scenes
 from audioanom.data.speech_corpus import find_utterances

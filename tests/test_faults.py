@@ -17,7 +17,7 @@ from audioanom.audio.faults import LABELS, codecs, interference, rooms, transmis
 from audioanom.audio.faults.shaping import band_power, rms
 from audioanom.audio.views import two_views
 from audioanom.cli import main
-from audioanom.config import FaultData
+from audioanom.config_data import FaultData
 from audioanom.data.fault_clips import load_faulty_clips, split_backgrounds
 from audioanom.nets.fault_finder import FaultFinder
 from audioanom.training.fault_task import CLEAN_WEIGHT, platt_scaling

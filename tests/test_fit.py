@@ -12,7 +12,7 @@ from sklearn.metrics import roc_auc_score
 
 import audioanom
 from audioanom.cli import main
-from audioanom.config import SceneData
+from audioanom.config_data import SceneData
 from audioanom.data.layouts import list_scenes
 from audioanom.nets.wavenet import WaveNet
 from audioanom.training import trainer

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from audioanom import AudioanomError, AudioanomWarning
-from audioanom.config import SceneData
+from audioanom.config_data import SceneData
 from audioanom.data.event_lists import read_event_list
 from audioanom.data.folders import list_folder
 from audioanom.data.labelled import Event

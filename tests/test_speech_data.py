@@ -8,7 +8,7 @@ import torch
 from conftest import noise
 
 from audioanom import AudioanomError
-from audioanom.config import SpeechData
+from audioanom.config_data import SpeechData
 from audioanom.data.speech_clips import DistortedClips, load_speech
 from audioanom.data.speech_corpus import find_utterances, split_by_speaker
 from audioanom.data.speech_datamodule import SpeechDataModule

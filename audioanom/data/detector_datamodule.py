@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch.utils.data import DataLoader
 
-from audioanom.config import SceneData
+from audioanom.config_data import SceneData
 from audioanom.data.datamodule import DataModule
 from audioanom.data.frames import FrameStore, IntrudedCrops, StackedFrames
 from audioanom.data.recordings import NormalWindows, Stretch

@@ -1,7 +1,5 @@
 """Clips of speech with real-world faults, and the backgrounds that their noise comes from."""
 
-import hashlib
-import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -15,9 +13,10 @@ from audioanom.audio.faults.chain import Draw, Sources, recording
 from audioanom.audio.faults.harmless import another_voice
 from audioanom.audio.reading import audio_files, is_silent
 from audioanom.audio.views import repeated_to
-from audioanom.config import FaultData
+from audioanom.config_data import FaultData
 from audioanom.data.cache import CachedAudio, cached
 from audioanom.data.speech_clips import Speech, load_speech
+from audioanom.data.speech_corpus import name_hash
 from audioanom.errors import AudioanomError
 from audioanom.inference.settings import STRETCH_LIMITS_S
 from audioanom.nets import SPEECH_RATE
@@ -96,7 +95,7 @@ def split_backgrounds(folder: str | None) -> dict[str, list[Path]]:
             f"data.backgrounds {folder} must be a folder of three recordings or more, "
             "since whole ones are kept for validation and for the test"
         )
-    files.sort(key=lambda file: hashlib.sha256(os.fsencode(file.name)).digest())
+    files.sort(key=lambda file: name_hash(file.name))
     test, val = (max(1, round(share * len(files))) for share in (TEST_SHARE, VALIDATION_SHARE))
     return {"test": files[:test], "val": files[test : test + val], "train": files[test + val :]}
 

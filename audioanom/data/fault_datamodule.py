@@ -2,7 +2,7 @@
 
 from torch.utils.data import DataLoader
 
-from audioanom.config import FaultData
+from audioanom.config_data import FaultData
 from audioanom.data.datamodule import DataModule
 from audioanom.data.fault_clips import load_faulty_clips
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from audioanom.audio.reading import is_audio
-from audioanom.config import SceneData
+from audioanom.config_data import SceneData
 from audioanom.data import dcase2017
 from audioanom.data.folders import list_folder
 from audioanom.data.labelled import Labelled, Listing

@@ -10,7 +10,7 @@ import numpy as np
 from tqdm import tqdm
 
 from audioanom.audio.reading import opened
-from audioanom.config import SceneData
+from audioanom.config_data import SceneData
 from audioanom.data.cache import cached
 from audioanom.data.labelled import Labelled, Listing
 from audioanom.data.recordings import Recording, Stretch

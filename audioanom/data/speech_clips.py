@@ -13,7 +13,7 @@ from tqdm import tqdm
 
 from audioanom.audio.distortions import LABELS, as_read_from_another_rate, distort
 from audioanom.audio.reading import is_silent
-from audioanom.config import CorpusData, SpeechData
+from audioanom.config_data import CorpusData, SpeechData
 from audioanom.data.cache import CachedAudio, cached
 from audioanom.data.speech_corpus import Utterance, find_utterances, split_by_speaker
 from audioanom.data.synthetic_speech import synthetic_speech

@@ -32,16 +32,18 @@ def find_utterances(root: Path) -> list[Utterance]:
 
 def split_by_speaker(utterances: Sequence[Utterance]) -> dict[str, list[Utterance]]:
     """Train, val and test. No seed moves a speaker, so `evaluate` never meets a training voice."""
-    everyone = sorted(
-        {utterance.speaker for utterance in utterances},
-        key=lambda speaker: hashlib.sha256(os.fsencode(speaker)).digest(),
-    )
+    everyone = sorted({utterance.speaker for utterance in utterances}, key=name_hash)
     test = {utterance.speaker for utterance in utterances if utterance.for_testing}
     if not 0 < len(test) < len(everyone):
         test = _first(everyone, TEST_SHARE)
     val = _first([speaker for speaker in everyone if speaker not in test], VALIDATION_SHARE)
     speakers = {"train": set(everyone) - test - val, "val": val, "test": test}
     return {split: [u for u in utterances if u.speaker in them] for split, them in speakers.items()}
+
+
+def name_hash(name: str) -> bytes:
+    """An order for splits that no seed or machine changes."""
+    return hashlib.sha256(os.fsencode(name)).digest()
 
 
 def _first(speakers: list[str], share: float) -> set[str]:

@@ -6,7 +6,7 @@ import numpy as np
 from torch.utils.data import DataLoader, TensorDataset, default_collate
 
 from audioanom.audio.distortions import LABELS
-from audioanom.config import SpeechData
+from audioanom.config_data import SpeechData
 from audioanom.data.datamodule import DataModule
 from audioanom.data.speech_clips import DistortedClips, load_speech
 

@@ -13,7 +13,7 @@ from tqdm import tqdm
 
 from audioanom import run_folder
 from audioanom.audio.distortions import LABELS
-from audioanom.config import SpeechData
+from audioanom.config_data import SpeechData
 from audioanom.data.speech_clips import DistortedClips
 from audioanom.inference.classifier import Classifier
 from audioanom.nets import SPEECH_RATE

@@ -8,7 +8,7 @@ from tqdm import tqdm
 
 from audioanom import run_folder
 from audioanom.audio.windows import WINDOW_S, window_events
-from audioanom.config import SceneData
+from audioanom.config_data import SceneData
 from audioanom.data.recordings import Recording
 from audioanom.inference.detector import Detector
 from audioanom.inference.events import find_events

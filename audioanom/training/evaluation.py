@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import cast
 
 from audioanom import run_folder
-from audioanom.config import Data, FaultData, SceneData, SpeechData
+from audioanom.config_data import Data, FaultData, SceneData, SpeechData
 from audioanom.config_loading import load_evaluation_config
 from audioanom.data.fault_clips import load_faulty_clips
 from audioanom.data.layouts import list_scenes

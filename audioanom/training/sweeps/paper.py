@@ -4,7 +4,7 @@ from functools import reduce
 from pathlib import Path
 from typing import Any
 
-from audioanom.config import SceneData
+from audioanom.config_data import SceneData
 from audioanom.data.layouts import ALL, list_scenes
 from audioanom.data.speech_corpus import find_utterances
 from audioanom.training.sweeps.grid import Cell, Sweep
