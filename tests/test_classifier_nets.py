@@ -11,6 +11,7 @@ from audioanom.inference.classifier import Classifier
 from audioanom.inference.model_file import save_model
 from audioanom.inference.settings import ClassifierSettings
 from audioanom.nets import NETWORKS, ClassifierSizes, build_network, make_sizes
+from audioanom.nets.filter_banks import FilterBanks
 from audioanom.nets.fine_structure import fine_structure
 from audioanom.nets.tcn import CausalConv, SelfAttention
 
@@ -46,11 +47,30 @@ def test_the_causal_convolution_is_conv1d():
     torch.testing.assert_close(layer(signal.mT).mT, expected)
 
 
+def test_the_filter_banks_are_torchaudios(batch):
+    banks, (clips, _) = FilterBanks(), batch
+    expected = (banks.mel(clips / clips.square().mean(1, keepdim=True).sqrt()) + 1e-6).log().mT
+    torch.testing.assert_close(banks.log_bands(clips), expected, atol=1e-3, rtol=0)
+
+
+@pytest.mark.parametrize("loader", ["train_dataloader", "val_dataloader"])
+def test_a_loader_of_bands_gives_the_logits_of_its_clips(speech, loader):
+    data = SpeechData(str(speech), batch_size=10, workers=0, clip_s=0.5)
+    (clips, labels), (bands, same_labels) = (
+        next(iter(getattr(SpeechDataModule(data, 0, as_bands), loader)()))
+        for as_bands in (False, True)
+    )
+    network = build_network(make_sizes("tcan"), classes=5)
+    assert bands.shape == (10, 30, 40)
+    assert labels.equal(same_labels)
+    torch.testing.assert_close(network(bands), network(clips), atol=1e-4, rtol=0)
+
+
 @pytest.mark.parametrize(("largest", "dilations"), [(1, [1]), (8, [1, 2, 4, 8])])
 def test_tcan_has_attention_after_each_dilation(largest, dilations):
     network = build_network(make_sizes("tcan", max_dilation=largest), classes=5)
     _, *layers = network.branches[0]
-    assert [layer.lags for layer in layers[::2]] == [list(range(5 * d, -1, -d)) for d in dilations]
+    assert [layer.dilation for layer in layers[::2]] == dilations
     assert [type(layer) for layer in layers[1::2]] == [SelfAttention] * len(dilations)
     assert network.features(torch.randn(2, 32000)).shape == (2, 124, 40)
 

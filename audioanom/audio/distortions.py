@@ -24,8 +24,8 @@ def added_term(
     clean: np.ndarray, label: str, snr_db: float, mixing: str, rng: Generator
 ) -> np.ndarray:
     """What the distortion adds to `clean`, `snr_db` below it in power."""
-    # tsaug repeats itself under one seed, and ignores numpy's without one.
-    term = AUGMENTERS[label](seed=int(rng.integers(2**32))).augment(clean)
+    # Given a number, tsaug would spend a third of its time seeding generators of its own.
+    term = AUGMENTERS[label](seed=rng.bit_generator).augment(clean)
     if mixing == "residual":
         term = term - clean
     return term * (_rms(clean) * 10 ** (-snr_db / 20) / (_rms(term) or 1))

@@ -4,9 +4,10 @@ import torch
 from torch import Tensor, nn
 from torchaudio.transforms import MelSpectrogram
 
+from audioanom.audio.exportable import power_spectrum
 from audioanom.nets import SPEECH_RATE
 
-BANDS = 40
+BANDS, WINDOW, HOP = 40, 512, 256
 
 
 def unit_level(audio: Tensor) -> Tensor:
@@ -19,9 +20,16 @@ class FilterBanks(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.mel = MelSpectrogram(SPEECH_RATE, 512, hop_length=256, n_mels=BANDS, center=False)
+        self.mel = MelSpectrogram(SPEECH_RATE, WINDOW, hop_length=HOP, n_mels=BANDS, center=False)
         self.standardise = nn.BatchNorm1d(BANDS, affine=False)
 
     def forward(self, audio: Tensor) -> Tensor:
+        """In place of audio it takes `log_bands(audio)`, which a loader's workers can compute."""
+        bands = self.log_bands(audio) if audio.dim() == 2 else audio
+        return self.standardise(bands.flatten(0, 1)).view(bands.shape)
+
+    def log_bands(self, audio: Tensor) -> Tensor:
         with torch.autocast(audio.device.type, enabled=False):
-            return self.standardise((self.mel(unit_level(audio)) + 1e-6).log()).mT
+            # Calling `mel` would take half as long again, over roots that it then squares.
+            frames = unit_level(audio).unfold(1, WINDOW, HOP) * self.mel.spectrogram.window
+            return (power_spectrum(frames) @ self.mel.mel_scale.fb + 1e-6).log()

@@ -7,7 +7,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from audioanom.nets.causal import causal_lags, causal_taps
 from audioanom.nets.filter_banks import BANDS, FilterBanks
 
 
@@ -16,15 +15,21 @@ class CausalConv(nn.Module):
 
     def __init__(self, channels: int, kernel_size: int, dilation: int) -> None:
         super().__init__()
-        self.lags = causal_lags(kernel_size, dilation)
-        self.conv = nn.Linear(kernel_size * channels, channels)
+        self.dilation, self.reach = dilation, (kernel_size - 1) * dilation
+        self.conv = nn.Linear(kernel_size * channels, channels)  # inputs: oldest tap first
         # torch's default shrinks the signal at every layer, and faint distortions with it.
         nn.init.kaiming_normal_(self.conv.weight)
         nn.init.zeros_(self.conv.bias)
 
     def forward(self, signal: Tensor) -> Tensor:
-        taps = causal_taps(signal.flatten(0, 1), signal.shape[1], self.lags)
-        return self.conv(taps).relu_().view(signal.shape)
+        # As images one row high, which torch convolves without moving the channels.
+        _, frames, channels = signal.shape
+        image, kernel = (
+            tensor.permute(0, 3, 1, 2)
+            for tensor in (signal[:, None], self.conv.weight.view(channels, 1, -1, channels))
+        )
+        padded = F.conv2d(image, kernel, self.conv.bias, 1, (0, self.reach), (1, self.dilation))
+        return padded.permute(0, 2, 3, 1).squeeze(1).narrow(1, 0, frames).relu()
 
 
 class SelfAttention(nn.Module):
@@ -38,8 +43,12 @@ class SelfAttention(nn.Module):
         self.scale = channels**-0.5 if scaled else 1.0
 
     def forward(self, signal: Tensor) -> Tensor:
-        g, h, k = self.ghk(signal)[:, None].chunk(3, dim=-1)
-        return F.scaled_dot_product_attention(h, g, k, scale=self.scale)[:, 0] + signal
+        # Written out: on a CPU, torch's fused attention takes three times as long in bfloat16.
+        (g, h, k), (_, h_bias, k_bias) = self.ghk.weight.chunk(3), self.ghk.bias.chunk(3)
+        # G's weights move over to H's side. Its bias adds the same to every logit of a frame.
+        queries = F.linear(signal, self.scale * g.T @ h, self.scale * h_bias @ g)
+        weights = (queries @ signal.mT).softmax(dim=-1, dtype=torch.float32)
+        return signal + weights @ F.linear(signal, k, k_bias)
 
 
 class ResidualBlock(nn.Sequential):

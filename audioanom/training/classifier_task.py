@@ -12,6 +12,7 @@ from audioanom.config import ClassifierConfig
 from audioanom.data.speech_datamodule import SpeechDataModule
 from audioanom.inference.classifier import Classifier
 from audioanom.inference.model_file import save_model
+from audioanom.nets.filter_banks import FilterBanks
 from audioanom.run_folder import MODEL_FILE, Metrics
 from audioanom.training.callbacks import BestWeights
 from audioanom.training.classifier_testing import measure, predict, run_test, snr_text
@@ -23,9 +24,10 @@ class ClassifierTask:
 
     def __init__(self, config: ClassifierConfig, bf16: bool) -> None:
         self.config = config
-        self.data = SpeechDataModule(config.data, config.seed)
         settings = config.settings(LABELS, bf16)
         self.module = ClassifierModule(asdict(settings), asdict(config.optimizer))
+        as_bands = any(isinstance(part, FilterBanks) for part in self.module.modules())
+        self.data = SpeechDataModule(config.data, config.seed, as_bands)
         self.callbacks: Sequence[Callback] = [BestWeights("val/accuracy")]
         self.run_name = f"{config.model.name}-{config.data.mixing}-{snr_text(config.data)}dB"
         self.facts = {f"{k}_utterances": len(v.speech) for k, v in self.data.clips.items()}
