@@ -19,12 +19,20 @@ def read(path, rate=8000, channel=None):
     return np.concatenate(list(read_blocks(path, rate, channel)))
 
 
-def encode(path, audio, rate, codec):
+def encode(path, audio, rate, codec, **tags):
     with av.open(path, "w") as container:
+        container.metadata.update(tags)
         stream = container.add_stream(codec, rate, layout="mono", bit_rate=96000)
         frame = av.AudioFrame.from_ndarray(audio[None], "fltp", "mono")
         frame.rate, frame.pts = rate, 0
         container.mux([*stream.encode(frame), *stream.encode(None)])
+
+
+def test_a_tag_in_another_encoding_does_not_stop_the_audio(tmp_path):
+    encode(clean := tmp_path / "a.m4a", SOUND.astype("float32"), 8000, "aac", title="Cafe pump")
+    assert b"Cafe" in clean.read_bytes()
+    (tagged := tmp_path / "b.m4a").write_bytes(clean.read_bytes().replace(b"Cafe", b"Caf\xe9"))
+    np.testing.assert_equal(read(tagged), read(clean))
 
 
 @pytest.mark.parametrize(
