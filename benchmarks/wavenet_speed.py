@@ -22,6 +22,8 @@ from audioanom.nets.compiled import CompiledOnFirstUse, is_worth_compiling
 Work = dict[str, Callable[[], object]]
 DEVICE = default_device()
 BF16 = is_fast_at_bf16(DEVICE)
+TRAINED, SCORED = (16, 32) if DEVICE.type == "cuda" else (1, 2)  # windows; a scorer's own batch
+LONG = 10**5  # steps or windows: enough to be compiled
 
 
 def training_step(
@@ -37,13 +39,14 @@ def training_step(
 def ours(sizes: WaveNetSizes, audio: torch.Tensor) -> Work:
     settings = DetectorSettings(sizes, 44100, 1.0, Scoring(), BF16, "none", True)
     scorer = ErrorSpectrum(build_network(sizes), settings, 0, DEVICE)
-    network, codes = scorer.network, mulaw.to_codes(audio).to(DEVICE)
+    network, codes = scorer.network, mulaw.to_codes(audio[:TRAINED]).to(DEVICE)
     optimizer = torch.optim.Adam(network.parameters(), 1e-5, fused=True)
-    is_compiled = is_worth_compiling(sizes, DEVICE, 10**5, len(audio))  # as in a long run
+    is_compiled = is_worth_compiling(sizes, DEVICE, LONG, TRAINED)
     loss = CompiledOnFirstUse(network.loss) if is_compiled else network.loss
     return {
         "training step": lambda: training_step(lambda: loss(codes), optimizer, BF16),
-        "scoring": lambda: scorer.paper_scores(audio.numpy()),
+        "scoring": lambda: scorer.paper_scores(audio.numpy(), out_of=LONG),
+        "scoring, not compiled": lambda: scorer.paper_scores(audio.numpy()),
     }
 
 
@@ -62,7 +65,7 @@ def peer(sizes: WaveNetSizes, audio: torch.Tensor, bf16: bool) -> Work:
     optimizer = torch.optim.Adam(network.parameters(), 1e-5)
 
     def loss() -> torch.Tensor:
-        return F.cross_entropy(network.train()(one_hot), codes)
+        return F.cross_entropy(network.train()(one_hot[:TRAINED]), codes[:TRAINED])
 
     @torch.inference_mode()
     def score() -> torch.Tensor:
@@ -70,7 +73,11 @@ def peer(sizes: WaveNetSizes, audio: torch.Tensor, bf16: bool) -> Work:
             predicted = network.eval()(one_hot).max(dim=1).indices
         return (mulaw.to_levels(predicted) - mulaw.to_levels(codes)).square().mean(dim=1).cpu()
 
-    return {"training step": lambda: training_step(loss, optimizer, bf16), "scoring": score}
+    return {
+        "training step": lambda: training_step(loss, optimizer, bf16),
+        "scoring": score,
+        "scoring, not compiled": score,
+    }
 
 
 def matrix_peak_flops() -> float:
@@ -86,17 +93,18 @@ def forward_flops(sizes: WaveNetSizes, samples: int) -> int:
 
 def steps() -> None:
     warnings.filterwarnings("ignore", ".*weight_norm|.*non-full backward hook")  # the peer's
-    audio, peak = 0.1 * torch.randn(16 if DEVICE.type == "cuda" else 1, 4096), matrix_peak_flops()
+    audio, peak = 0.1 * torch.randn(SCORED, 4096), matrix_peak_flops()
     for residual, skip in ((256, 512), (32, 64)):
         sizes = WaveNetSizes("wavenet", 2, 10, 3, residual, skip)
         contenders = {"ours": ours(sizes, audio), "`wavenet_vocoder`": peer(sizes, audio, False)}
         if BF16:
             contenders["The same under bf16"] = peer(sizes, audio, True)
-        rounds = 5 if residual == 256 and DEVICE.type == "cpu" else 15
-        for work, passes in (("training step", 3), ("scoring", 1)):
+        rounds = 15 if residual == 256 else 45
+        for work in contenders["ours"]:
             times = median_seconds({k: jobs[work] for k, jobs in contenders.items()}, rounds)
+            passes = 3 * TRAINED if work == "training step" else SCORED
             own = times.pop("ours")
-            share = passes * forward_flops(sizes, audio.numel()) / own / peak
+            share = passes * forward_flops(sizes, audio.shape[1]) / own / peak
             about = f"WaveNet {residual}/{skip}, {work}", f"{shown(own)}, {share:.0%} of the peak"
             for name, seconds in times.items():
                 row(*about, name, shown(seconds), f"{seconds / own:.2f}× as fast")

@@ -8,7 +8,7 @@ from torch.nn import functional as F
 from audioanom import AudioanomWarning
 from audioanom.audio import mulaw
 from audioanom.config_loading import load_config
-from audioanom.nets import CAESizes, WaveNetSizes, build_network, make_sizes
+from audioanom.nets import CAESizes, WaveNetSizes, build_network, causal, make_sizes
 from audioanom.nets.compiled import CompiledOnFirstUse
 
 
@@ -160,3 +160,21 @@ def test_the_compiled_loss_gives_the_plain_results_and_gradients(device):
     for loss in (net.loss(codes, scene), traced(codes, scene)):
         results.append([loss, *torch.autograd.grad(loss, list(net.parameters()))])
     torch.testing.assert_close(*results, rtol=1e-3, atol=1e-5)
+
+
+@pytest.mark.parametrize(("dilation", "time"), [(1, 2), (1, 24), (4, 24), (12, 24)])
+def test_every_form_of_the_causal_convolution_agrees(dilation, time):
+    inputs = [torch.randn(shape, requires_grad=True) for shape in [(2, time, 5), (7, 15), 7]]
+    signal, weight, bias = inputs
+    lags, push = [2 * dilation, dilation, 0], torch.randn(2, time, 7)
+    traced_copies = torch.compile(causal.delayed_copies, backend="eager", dynamic=False)
+    expected, *others = (
+        [output, *torch.autograd.grad(output, inputs, push)]
+        for output in (
+            causal.causal_conv(*inputs, dilation),
+            causal.winograd(*inputs, dilation),
+            F.linear(causal.delayed_copies(signal, lags), weight, bias),
+            F.linear(traced_copies(signal, lags), weight, bias),
+        )
+    )
+    torch.testing.assert_close(others, [expected] * 3, atol=1e-4, rtol=0)

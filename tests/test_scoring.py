@@ -115,6 +115,22 @@ def test_the_papers_score_takes_each_window_alone(detector):
     np.testing.assert_allclose(detector.scorer.paper_scores(windows), expected, rtol=1e-4)
 
 
+def test_only_a_long_test_of_wavenet_compiles_the_papers_score(detector, monkeypatch):
+    shapes, windows = [], noise(2.5).reshape(25, 800)
+
+    def traced(function, **_):
+        return lambda codes, scene: shapes.append(codes.shape) or function(codes, scene)
+
+    monkeypatch.setattr(torch, "compile", traced)
+    plain = detector.scorer.paper_scores(windows, out_of=1000)
+    assert not shapes
+    np.testing.assert_array_equal(detector.scorer.paper_scores(windows, out_of=10**5), plain)
+    if detector.settings.network.name == "wavenet":
+        assert shapes == [(10, 800)] * 2  # the last five would be compiled again
+    else:
+        assert not shapes
+
+
 @pytest.mark.parametrize(("trained", "fast"), [(True, True), (True, False), (False, True)])
 def test_bf16_is_used_where_trained_and_fast(detector, monkeypatch, trained, fast):
     exact = detector.score(noise(1), 8000).score

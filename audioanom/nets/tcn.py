@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from audioanom.nets.causal import causal_conv
 from audioanom.nets.filter_banks import BANDS, FilterBanks
 
 
@@ -15,21 +16,14 @@ class CausalConv(nn.Module):
 
     def __init__(self, channels: int, kernel_size: int, dilation: int) -> None:
         super().__init__()
-        self.dilation, self.reach = dilation, (kernel_size - 1) * dilation
+        self.dilation = dilation
         self.conv = nn.Linear(kernel_size * channels, channels)  # inputs: oldest tap first
         # torch's default shrinks the signal at every layer, and faint distortions with it.
         nn.init.kaiming_normal_(self.conv.weight)
         nn.init.zeros_(self.conv.bias)
 
     def forward(self, signal: Tensor) -> Tensor:
-        # As images one row high, which torch convolves without moving the channels.
-        _, frames, channels = signal.shape
-        image, kernel = (
-            tensor.permute(0, 3, 1, 2)
-            for tensor in (signal[:, None], self.conv.weight.view(channels, 1, -1, channels))
-        )
-        padded = F.conv2d(image, kernel, self.conv.bias, 1, (0, self.reach), (1, self.dilation))
-        return padded.permute(0, 2, 3, 1).squeeze(1).narrow(1, 0, frames).relu()
+        return causal_conv(signal, self.conv.weight, self.conv.bias, self.dilation).relu()
 
 
 class SelfAttention(nn.Module):

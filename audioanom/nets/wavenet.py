@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from audioanom.audio import mulaw
-from audioanom.nets.causal import causal_lags, causal_taps
+from audioanom.nets.causal import causal_conv
 from audioanom.nets.predictor import Predictor
 from audioanom.nets.scene_bias import SceneBias
 
@@ -21,18 +21,17 @@ class GatedConv(nn.Module):
 
     def __init__(self, channels: int, kernel_size: int, dilation: int, scenes: int) -> None:
         super().__init__()
-        self.lags = causal_lags(kernel_size, dilation)
+        self.dilation = dilation
         self.conv = nn.Linear(kernel_size * channels, 2 * channels)  # inputs: oldest tap first
         self.scene_bias = SceneBias(scenes, 2 * channels)
         scale = torch.tensor([-2.0, 1.0]).repeat_interleave(channels)
         self.register_buffer("scale", scale, persistent=False)
 
     def forward(self, signal: Tensor, time: int, scene: Tensor | None) -> Tensor:
-        taps = causal_taps(signal, time, self.lags)
         # tanh(x) = 1 - 2σ(-2x), and a CPU takes three times as long over tanh as over σ.
         weight, bias = self.conv.weight * self.scale[:, None], self.conv.bias * self.scale
-        halves = self.scene_bias(F.linear(taps, weight, bias), scene)
-        content, gate = halves.sigmoid_().chunk(2, dim=1)
+        halves = causal_conv(signal.view(-1, time, signal.shape[1]), weight, bias, self.dilation)
+        content, gate = self.scene_bias(halves.flatten(0, 1), scene).sigmoid().chunk(2, dim=1)
         return torch.rsub(content, 1, alpha=2) * gate
 
 

@@ -41,15 +41,17 @@ def score_recordings(
     detector: Detector, recordings: Sequence[Recording], doing: str
 ) -> list[Scored]:
     progress = tqdm(recordings, doing, unit="file", leave=False, delay=0.5)
-    return [_score(detector, one) for one in progress]
+    windows = sum(one.window_count for one in recordings)
+    return [_score(detector, one, windows) for one in progress]
 
 
-def _score(detector: Detector, recording: Recording) -> Scored:
+def _score(detector: Detector, recording: Recording, all_windows: int) -> Scored:
     count, paper_scores = recording.window_count, None
     frames = detector.score_blocks(recording.blocks(), str(recording.labelled.path))
     if isinstance(scorer := detector.scorer, ErrorSpectrum):
         runs = (range(count)[at : at + WINDOWS_AT_ONCE] for at in range(0, count, WINDOWS_AT_ONCE))
-        paper_scores = np.concatenate([scorer.paper_scores(recording.windows(run)) for run in runs])
+        scores = [scorer.paper_scores(recording.windows(run), all_windows) for run in runs]
+        paper_scores = np.concatenate(scores)
     centres_s = (np.arange(count) + 0.5) * WINDOW_S
     return Scored(
         recording,

@@ -17,6 +17,7 @@ from audioanom.inference.scorers.moments import Moments, log_distance
 from audioanom.inference.scorers.scorer import NormalAudio, Scorer
 from audioanom.inference.settings import SMOOTHING_REACH, DetectorSettings
 from audioanom.inference.stages import Stage, run_through
+from audioanom.nets.compiled import CompiledOnFirstUse, is_worth_compiling
 from audioanom.nets.predictor import Predictor
 
 CPU_CHUNK, GPU_CHUNK = 1 << 13, 1 << 17  # samples in one pass; a CPU's should stay in its cache
@@ -37,6 +38,7 @@ class ErrorSpectrum(Scorer):
         rate = settings.sample_rate
         filters = mel_filters(rate, self.frame, settings.scoring.bands, (0, rate / 2))
         self._log_mel = LogMel(self.frame, filters)
+        self._compiled_levels = CompiledOnFirstUse(network.paper_levels)
 
     def calibrate(self, train: Iterable[NormalAudio], held_out: Sequence[NormalAudio]) -> None:
         moments = Moments(self.settings.scoring.bands)
@@ -88,11 +90,18 @@ class ErrorSpectrum(Scorer):
         return (scaled - expected)[wanted].cpu()
 
     @torch.inference_mode()
-    def paper_scores(self, windows: np.ndarray) -> np.ndarray:
-        """The paper's score for (windows, time): each alone, as MSE between μ-law levels."""
+    def paper_scores(self, windows: np.ndarray, out_of: int = 0) -> np.ndarray:
+        """The paper's score for (windows, time): each alone, as MSE between μ-law levels.
+
+        `out_of` counts the windows of the whole test, which is compiled if it is long.
+        """
         scaled, scores = torch.from_numpy(windows).to(self.device) * self.settings.gain, []
-        for codes in mulaw.to_codes(scaled).split(self._chunk // windows.shape[1] or 1):
-            error = self._run(self.network.paper_levels, codes) - mulaw.to_levels(codes)
+        batch = self._chunk // windows.shape[1] or 1
+        is_long = is_worth_compiling(self.settings.network, self.device, out_of / batch, batch)
+        for codes in mulaw.to_codes(scaled).split(batch):
+            is_compiled = is_long and len(codes) == batch
+            levels = self._compiled_levels if is_compiled else self.network.paper_levels
+            error = self._run(levels, codes) - mulaw.to_levels(codes)
             scores.append(error.square().mean(dim=1))
         return torch.cat(scores).cpu().numpy()
 
