@@ -12,7 +12,10 @@ from conftest import FIXTURES, ROOT, hum, with_whistles
 
 import audioanom
 from audioanom.cli import main
-from audioanom.inference.model_file import PACKAGED_MODEL
+from audioanom.inference.classifier import Classifier
+from audioanom.inference.model_file import PACKAGED_MODEL, save_model
+from audioanom.inference.settings import ClassifierSettings
+from audioanom.nets import make_sizes
 
 
 def exported(model, folder):
@@ -55,6 +58,19 @@ def test_onnxruntime_gives_a_classifiers_probabilities(network, tmp_path):
         np.testing.assert_allclose(session.run(None, {"audio": clips})[0], expected, rtol=1e-4)
     about = json.loads(session.get_modelmeta().custom_metadata_map["audioanom"])
     assert about["labels"] == classifier.labels
+
+
+@pytest.mark.parametrize("network", ["tcn", "tcn_parallel", "cnn"])
+def test_onnxruntime_gives_a_baselines_probabilities(network, tmp_path):
+    torch.manual_seed(0)
+    sizes = make_sizes(network)
+    settings = ClassifierSettings(sizes, ["a", "b"], 16000, 2, False, [5, 5], "overlay", True)
+    classifier = Classifier(settings.build_network(), settings, torch.device("cpu"))
+    save_model(classifier, tmp_path / "model.safetensors")
+    session = exported(tmp_path, tmp_path)
+    for clips in (torch.randn(1, 4000), torch.randn(2, 32001).cumsum(1)):
+        (found,) = session.run(None, {"audio": clips.numpy()})
+        np.testing.assert_allclose(found, classifier.probabilities(clips), rtol=1e-4)
 
 
 def test_onnxruntime_gives_the_packaged_models_probabilities(tmp_path):
