@@ -115,13 +115,16 @@ def test_the_papers_score_takes_each_window_alone(detector):
     np.testing.assert_allclose(detector.scorer.paper_scores(windows), expected, rtol=1e-4)
 
 
-def test_only_a_long_test_of_wavenet_compiles_the_papers_score(detector, monkeypatch):
+def test_only_a_long_bf16_test_of_wavenet_compiles_the_papers_score(detector, monkeypatch):
     shapes, windows = [], noise(2.5).reshape(25, 800)
 
     def traced(function, **_):
         return lambda codes, scene: shapes.append(codes.shape) or function(codes, scene)
 
     monkeypatch.setattr(torch, "compile", traced)
+    detector.scorer.bf16 = False
+    detector.scorer.paper_scores(windows, out_of=10**5)
+    detector.scorer.bf16 = True
     plain = detector.scorer.paper_scores(windows, out_of=1000)
     assert not shapes
     np.testing.assert_array_equal(detector.scorer.paper_scores(windows, out_of=10**5), plain)

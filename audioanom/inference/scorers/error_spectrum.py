@@ -99,7 +99,7 @@ class ErrorSpectrum(Scorer):
         batch = self._chunk // windows.shape[1] or 1
         is_long = is_worth_compiling(self.settings.network, self.device, out_of / batch, batch)
         for codes in mulaw.to_codes(scaled).split(batch):
-            is_compiled = is_long and len(codes) == batch
+            is_compiled = is_long and self.bf16 and len(codes) == batch  # float32 can get slower
             levels = self._compiled_levels if is_compiled else self.network.paper_levels
             error = self._run(levels, codes) - mulaw.to_levels(codes)
             scores.append(error.square().mean(dim=1))
