@@ -28,12 +28,14 @@ PARTS = {
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS, metavar="PART")
-    parts = parser.parse_args().only
+    parser.add_argument("--float32", action="store_true", help="for the parts wavenet and tcan")
+    arguments = parser.parse_args()
+    wavenet_speed.BF16 &= not arguments.float32
     precision = "bf16" if wavenet_speed.BF16 else "fp32"
     print(f"{wavenet_speed.DEVICE.type}, {torch.get_num_threads()} threads, {precision}, ", end="")
     print(f"torch {torch.__version__}\n\n{HEADER}")
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        for part in parts:
+        for part in arguments.only:
             PARTS[part]()
 
 
