@@ -28,7 +28,8 @@ def host(monkeypatch):
             asked.append(self.path)
             self.send_response(200 if self.path in files else 404)
             self.end_headers()
-            self.wfile.write(files.get(self.path, b""))
+            if self.path in files:  # after a 404, the client may have hung up
+                self.wfile.write(files[self.path])
 
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
