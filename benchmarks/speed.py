@@ -13,9 +13,9 @@ import torch
 import wavenet_speed
 from timing import HEADER
 
-PARTS = {
-    "wavenet": wavenet_speed.steps,
-    "tcan": tcan_speed.epochs,
+from audioanom.inference.hardware import is_fast_at_bf16
+
+COMMANDS = {
     "fit": command_speed.fits,
     "start": command_speed.start_up,
     "hour": command_speed.an_hour,
@@ -27,16 +27,21 @@ PARTS = {
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS, metavar="PART")
+    names = ["wavenet", "tcan", *COMMANDS]
+    parser.add_argument("--only", nargs="+", choices=names, default=names, metavar="PART")
     parser.add_argument("--float32", action="store_true", help="for the parts wavenet and tcan")
     arguments = parser.parse_args()
-    wavenet_speed.BF16 &= not arguments.float32
-    precision = "bf16" if wavenet_speed.BF16 else "fp32"
+    bf16 = is_fast_at_bf16(wavenet_speed.DEVICE) and not arguments.float32
+    parts = COMMANDS | {
+        "wavenet": lambda: wavenet_speed.steps(bf16),
+        "tcan": lambda: tcan_speed.epochs(arguments.float32),
+    }
+    precision = "bf16" if bf16 else "fp32"
     print(f"{wavenet_speed.DEVICE.type}, {torch.get_num_threads()} threads, {precision}, ", end="")
     print(f"torch {torch.__version__}\n\n{HEADER}")
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         for part in arguments.only:
-            PARTS[part]()
+            parts[part]()
 
 
 if __name__ == "__main__":

@@ -6,7 +6,6 @@ from pathlib import Path
 import numpy as np
 import soundfile
 import torch
-import wavenet_speed
 from lightning import Callback
 from timing import row, shown
 from torch import nn
@@ -75,12 +74,12 @@ class TakingTurns(Callback):
         torch.set_num_threads(threads)
 
 
-def epochs() -> None:
+def epochs(float32: bool) -> None:
     write_speech(root := Path("speech"), speakers=50, utterances_each=28)
     keys = [f"data.root={root}", "data.cache_dir=speech-cache", "data.resampled_share=0"]
     keys += [f"trainer.max_epochs={1 + EPOCHS}", "trainer.limit_val_batches=0"]
     keys += ["trainer.accelerator=cpu", "trainer.enable_progress_bar=false"]
-    keys += [f"trainer.precision={'auto' if wavenet_speed.BF16 else 32}"]
+    keys += [f"trainer.precision={32 if float32 else 'auto'}"]
     config = load_config(find_config("tcan_timit"), keys)
     trainer = build_trainer(config.trainer)
     task, network = ClassifierTask(config, trainer.precision == "bf16-mixed"), PlainTCAN()

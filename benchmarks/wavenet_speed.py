@@ -13,7 +13,7 @@ from timing import median_seconds, row, shown
 from torch.nn import functional as F
 
 from audioanom.audio import mulaw
-from audioanom.inference.hardware import default_device, is_fast_at_bf16
+from audioanom.inference.hardware import default_device
 from audioanom.inference.scorers import ErrorSpectrum
 from audioanom.inference.settings import DetectorSettings, Scoring
 from audioanom.nets import WaveNetSizes, build_network
@@ -21,7 +21,6 @@ from audioanom.nets.compiled import CompiledOnFirstUse, is_worth_compiling
 
 Work = dict[str, Callable[[], object]]
 DEVICE = default_device()
-BF16 = is_fast_at_bf16(DEVICE)
 TRAINED, SCORED = (16, 32) if DEVICE.type == "cuda" else (1, 2)  # windows; a scorer's own batch
 LONG = 10**5  # steps or windows: enough to be compiled
 
@@ -36,15 +35,15 @@ def training_step(
     optimizer.step()
 
 
-def ours(sizes: WaveNetSizes, audio: torch.Tensor) -> Work:
-    settings = DetectorSettings(sizes, 44100, 1.0, Scoring(), BF16, "none", True)
+def ours(sizes: WaveNetSizes, audio: torch.Tensor, bf16: bool) -> Work:
+    settings = DetectorSettings(sizes, 44100, 1.0, Scoring(), bf16, "none", True)
     scorer = ErrorSpectrum(build_network(sizes), settings, 0, DEVICE)
     network, codes = scorer.network, mulaw.to_codes(audio[:TRAINED]).to(DEVICE)
     optimizer = torch.optim.Adam(network.parameters(), 1e-5, fused=True)
     is_compiled = is_worth_compiling(sizes, DEVICE, LONG, TRAINED)
     loss = CompiledOnFirstUse(network.loss) if is_compiled else network.loss
     return {
-        "training step": lambda: training_step(lambda: loss(codes), optimizer, BF16),
+        "training step": lambda: training_step(lambda: loss(codes), optimizer, bf16),
         "scoring": lambda: scorer.paper_scores(audio.numpy(), out_of=LONG),
         "scoring, not compiled": lambda: scorer.paper_scores(audio.numpy()),
     }
@@ -80,9 +79,9 @@ def peer(sizes: WaveNetSizes, audio: torch.Tensor, bf16: bool) -> Work:
     }
 
 
-def matrix_peak_flops() -> float:
+def matrix_peak_flops(bf16: bool) -> float:
     size = 8192 if DEVICE.type == "cuda" else 2048
-    matrix = torch.randn(size, size, device=DEVICE).to(torch.bfloat16 if BF16 else torch.float32)
+    matrix = torch.randn(size, size, device=DEVICE).to(torch.bfloat16 if bf16 else torch.float32)
     return 2 * size**3 / median_seconds({"product": lambda: matrix @ matrix}, 9)["product"]
 
 
@@ -91,13 +90,16 @@ def forward_flops(sizes: WaveNetSizes, samples: int) -> int:
     return 2 * samples * sum(weight.numel() for weight in weights if weight.dim() == 2)
 
 
-def steps() -> None:
+def steps(bf16: bool) -> None:
     warnings.filterwarnings("ignore", ".*weight_norm|.*non-full backward hook")  # the peer's
-    audio, peak = 0.1 * torch.randn(SCORED, 4096), matrix_peak_flops()
+    audio, peak = 0.1 * torch.randn(SCORED, 4096), matrix_peak_flops(bf16)
     for residual, skip in ((256, 512), (32, 64)):
         sizes = WaveNetSizes("wavenet", 2, 10, 3, residual, skip)
-        contenders = {"ours": ours(sizes, audio), "`wavenet_vocoder`": peer(sizes, audio, False)}
-        if BF16:
+        contenders = {
+            "ours": ours(sizes, audio, bf16),
+            "`wavenet_vocoder`": peer(sizes, audio, False),
+        }
+        if bf16:
             contenders["The same under bf16"] = peer(sizes, audio, True)
         rounds = 15 if residual == 256 else 45
         for work in contenders["ours"]:
