@@ -1,4 +1,4 @@
-"""WaveNet as a next-sample predictor, written as channels-last matrix products.
+"""WaveNet as a next-sample predictor, with its channels last.
 
 Signals are (rows, channels), with rows = batch * time. Keeping them two-dimensional lets the
 in-place operations below run without autograd copying their results.
