@@ -1,87 +1,48 @@
-"""The command line. Commands import their work late, so that help and mistakes come quickly."""
+"""The command line: choosing a command, and turning its errors into a line and an exit status."""
 
 import io
 import os
 import sys
 import warnings
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
+from importlib import import_module
 from typing import Any
 
-from audioanom.arguments import parse_arguments
+from audioanom import __version__
+from audioanom.commands import COMMANDS
 from audioanom.errors import AudioanomError, AudioanomWarning, FaultsFound
+from audioanom.files import typed_path
 
 
-def _fit(args: Namespace) -> None:
-    from audioanom.config_loading import find_config, load_config
-
-    path = find_config(args.config)
-    config = load_config(path, args.overrides)
-
-    from audioanom.training.fitting import fit
-
-    if summary := fit(config, path.stem, args.resume):
-        print(summary)
-
-
-def _detect(args: Namespace) -> None:
-    from audioanom.commands.detect import detect, open_detector
-
-    detector = open_detector(args.model, args.scene, args.threshold, args.follow_drift)
-    detect(detector, args.model, args.paths, args.format, args.scores, args.report, args.channel)
+def parse_arguments(argv: Sequence[str] | None) -> Namespace:
+    argv = sys.argv[1:] if argv is None else argv
+    parser = _parser(next((word for word in argv if word in COMMANDS), None))
+    args, extra = parser.parse_known_args(argv)
+    if extra:  # argparse stops collecting a list at the first option that follows its start
+        if not {"overrides", "paths"} & vars(args).keys() or any(w.startswith("-") for w in extra):
+            parser.error(f"unrecognized arguments: {' '.join(extra)}")
+        if "paths" in args:
+            args.paths += map(typed_path, extra)
+        else:
+            args.overrides += extra
+    return args
 
 
-def _listen(args: Namespace) -> None:
-    from audioanom.commands.detect import open_detector
-    from audioanom.commands.listen import listen
-
-    detector = open_detector(args.model, args.scene, args.threshold, args.follow_drift)
-    listen(detector, args.rate, args.channels, args.channel, args.microphone)
-
-
-def _classify(args: Namespace) -> None:
-    from audioanom.commands.classify import classify
-
-    classify(args)
-
-
-def _evaluate(args: Namespace) -> None:
-    from audioanom.run_folder import metrics_json
-    from audioanom.training.evaluation import evaluate
-
-    print(metrics_json(evaluate(args.model, args.overrides)))
-
-
-def _sweep(args: Namespace) -> None:
-    from audioanom.config_loading import find_config
-    from audioanom.training.sweeps.grid import load_sweep
-
-    sweep = load_sweep(find_config(args.config), args.overrides)
-
-    from audioanom.training.sweeps.sweeping import run_sweep
-
-    run_sweep(sweep, args.jobs)
-
-
-def _download(args: Namespace) -> None:
-    from audioanom.data.download import download
-
-    download(args.name, args.folder, args.only, args.mirror)
-
-
-def _export(args: Namespace) -> None:
-    from audioanom.commands.batch import require_writable
-    from audioanom.inference.export import export_onnx
-    from audioanom.inference.model_file import load_model, model_path
-
-    require_writable([args.file], [model_path(args.model)])
-    export_onnx(load_model(args.model, "cpu", args.scene), args.file)
-
-
-def _ui(args: Namespace) -> None:
-    from audioanom.training.store import serve_ui
-
-    serve_ui(args.host, args.port, args.create)
+def _parser(chosen: str | None) -> ArgumentParser:
+    """Only the chosen command's module is imported."""
+    parser = ArgumentParser(
+        prog="audioanom", description="Find unusual sounds, and name distortions in speech."
+    )
+    parser.add_argument("--version", action="version", version=f"audioanom {__version__}")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND", dest="command")
+    for name, does in COMMANDS.items():
+        command = commands.add_parser(name, help=does, description=f"{does[0].upper()}{does[1:]}.")
+        if name == chosen:
+            module = import_module(f"audioanom.commands.{name}")
+            module.add_arguments(command)
+            command.set_defaults(run=module.run)
+    return parser
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -91,7 +52,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         with warnings.catch_warnings(action="always", category=AudioanomWarning):
             warnings.showwarning = _show_warning
-            globals()[f"_{args.command}"](args)
+            args.run(args)
     except BrokenPipeError:  # as under `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141

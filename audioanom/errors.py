@@ -11,6 +11,10 @@ class AudioanomError(Exception):
     """A problem that the user can mend; the message names its cause."""
 
 
+class InvalidValue(AudioanomError, ValueError):
+    """A setting of the wrong type or range, from a config or a model file."""
+
+
 class FaultsFound(Exception):
     """The command worked, and found what it was asked to fail on."""
 

@@ -1,11 +1,13 @@
 """Finding files, and writing them so that a reader or a crash never sees half of one."""
 
+import csv
 import os
 import re
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 
 @contextmanager
@@ -25,7 +27,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def files_below(root: Path) -> Iterator[Path]:
-    """In name order, through links but not round their loops, and without hidden files."""
+    """In name order, without hidden files. Links are followed, but each folder is read once."""
     visited: set[Path] = set()
     for folder, subfolders, names in os.walk(root, followlinks=True):
         if (resolved := Path(folder).resolve()) in visited:
@@ -41,6 +43,23 @@ def typed_path(text: str | os.PathLike[str]) -> Path:
 
 
 def as_text_cell(value: object) -> object:
-    """So that a spreadsheet does not run it as a formula."""
+    """Prefix a quote to text that a spreadsheet would read as a formula."""
     is_formula = isinstance(value, str) and re.match(r"[=+@\t\r]|-(?![\d.]+$)", value)
     return f"'{value}" if is_formula else value
+
+
+def as_path_cell(file: Path) -> str:
+    """Prefix ./ so that a spreadsheet does not read the name as a formula."""
+    return "./" * (as_text_cell(str(file)) != str(file)) + str(file)
+
+
+@contextmanager
+def csv_table(path: Path, header: Iterable[object]) -> Iterator[Any]:
+    """A CSV writer, whose file appears once it is whole."""
+    with (
+        replacing(path) as partial,
+        partial.open("w", encoding="utf-8", errors="surrogateescape", newline="") as file,
+    ):
+        rows = csv.writer(file, lineterminator="\n")
+        rows.writerow(header)
+        yield rows

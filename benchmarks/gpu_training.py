@@ -14,13 +14,12 @@ from typing import Any
 import torch
 from lightning import Callback, Trainer
 
-from audioanom.config import DetectorConfig
-from audioanom.config_data import Data
-from audioanom.config_loading import find_config, load_config
+from audioanom.config.data import Data
+from audioanom.config.loading import find_config, load_config
+from audioanom.config.schema import DetectionRunConfig
 from audioanom.data.cache import built_once
-from audioanom.data.synthetic_speech import write_speech
-from audioanom.training.classifier_task import ClassifierTask
-from audioanom.training.detector_task import DetectorTask
+from audioanom.data.synthetic.speech import write_speech
+from audioanom.training.tasks import task_class
 from audioanom.training.trainer import build_trainer
 
 PRECISIONS = ("32", "16-mixed", "bf16-mixed")
@@ -66,9 +65,9 @@ def measure(words: list[str], precision: str, seconds: float, speech: Path) -> s
         "trainer.limit_val_batches=0",
     ]
     config: Any = load_config(find_config(words[0]), [*words[1:], *keys])
-    if not isinstance(config, DetectorConfig):
+    if not isinstance(config, DetectionRunConfig):
         config.data.root = str(speech)
-    task = (DetectorTask if isinstance(config, DetectorConfig) else ClassifierTask)(config, False)
+    task = task_class(config.model)(config, False)
     trainer = build_trainer(config.trainer | {"accelerator": "gpu", "enable_progress_bar": False})
     trainer.callbacks.append(stopwatch := Stopwatch(seconds))
     trainer.fit(task.module, task.data)

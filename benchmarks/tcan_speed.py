@@ -12,10 +12,10 @@ from torch import nn
 from torch.nn import functional as F
 from torchaudio.transforms import MelSpectrogram
 
-from audioanom.audio.distortions import AUGMENTERS
-from audioanom.config_loading import find_config, load_config
-from audioanom.data.synthetic_speech import write_speech
-from audioanom.training.classifier_task import ClassifierTask
+from audioanom.classifiers.distortions.simulation import AUGMENTERS
+from audioanom.config.loading import find_config, load_config
+from audioanom.data.synthetic.speech import write_speech
+from audioanom.training.tasks.distortions import DistortionTask
 from audioanom.training.trainer import build_trainer, leaving_cores_for
 
 EPOCHS = 3
@@ -82,7 +82,7 @@ def epochs(float32: bool) -> None:
     keys += [f"trainer.precision={32 if float32 else 'auto'}"]
     config = load_config(find_config("tcan_timit"), keys)
     trainer = build_trainer(config.trainer)
-    task, network = ClassifierTask(config, trainer.precision == "bf16-mixed"), PlainTCAN()
+    task, network = DistortionTask(config, trainer.precision == "bf16-mixed"), PlainTCAN()
     speech = task.data.clips["train"].speech
     utterances = [soundfile.read(one.utterance.path, dtype="float32")[0] for one in speech]
     optimizer = torch.optim.Adam(network.parameters())

@@ -13,11 +13,11 @@ from timing import median_seconds, row, shown
 from torch.nn import functional as F
 
 from audioanom.audio import mulaw
+from audioanom.detectors.waveform import WaveNetConfig
+from audioanom.detectors.waveform.scorer import ErrorSpectrumScorer
+from audioanom.inference.compiled import CompiledOnFirstUse
 from audioanom.inference.hardware import default_device
-from audioanom.inference.scorers import ErrorSpectrum
 from audioanom.inference.settings import DetectorSettings, Scoring
-from audioanom.nets import WaveNetSizes, build_network
-from audioanom.nets.compiled import CompiledOnFirstUse, is_worth_compiling
 
 Work = dict[str, Callable[[], object]]
 DEVICE = default_device()
@@ -35,12 +35,12 @@ def training_step(
     optimizer.step()
 
 
-def ours(sizes: WaveNetSizes, audio: torch.Tensor, bf16: bool) -> Work:
+def ours(sizes: WaveNetConfig, audio: torch.Tensor, bf16: bool) -> Work:
     settings = DetectorSettings(sizes, 44100, 1.0, Scoring(), bf16, "none", True)
-    scorer = ErrorSpectrum(build_network(sizes), settings, 0, DEVICE)
+    scorer = ErrorSpectrumScorer(sizes.build_network(), settings, 0, DEVICE)
     network, codes = scorer.network, mulaw.to_codes(audio[:TRAINED]).to(DEVICE)
     optimizer = torch.optim.Adam(network.parameters(), 1e-5, fused=True)
-    is_compiled = is_worth_compiling(sizes, DEVICE, LONG, TRAINED)
+    is_compiled = sizes.is_worth_compiling(DEVICE.type, LONG, TRAINED)
     loss = CompiledOnFirstUse(network.loss) if is_compiled else network.loss
     return {
         "training step": lambda: training_step(lambda: loss(codes), optimizer, bf16),
@@ -49,7 +49,7 @@ def ours(sizes: WaveNetSizes, audio: torch.Tensor, bf16: bool) -> Work:
     }
 
 
-def peer(sizes: WaveNetSizes, audio: torch.Tensor, bf16: bool) -> Work:
+def peer(sizes: WaveNetConfig, audio: torch.Tensor, bf16: bool) -> Work:
     """With its defaults: one-hot input, weight normalisation and 5% dropout."""
     network = wavenet_vocoder.WaveNet(
         layers=sizes.stacks * sizes.layers_per_stack,
@@ -85,8 +85,8 @@ def matrix_peak_flops(bf16: bool) -> float:
     return 2 * size**3 / median_seconds({"product": lambda: matrix @ matrix}, 9)["product"]
 
 
-def forward_flops(sizes: WaveNetSizes, samples: int) -> int:
-    weights = build_network(sizes).parameters()
+def forward_flops(sizes: WaveNetConfig, samples: int) -> int:
+    weights = sizes.build_network().parameters()
     return 2 * samples * sum(weight.numel() for weight in weights if weight.dim() == 2)
 
 
@@ -94,7 +94,7 @@ def steps(bf16: bool) -> None:
     warnings.filterwarnings("ignore", ".*weight_norm|.*non-full backward hook")  # the peer's
     audio, peak = 0.1 * torch.randn(SCORED, 4096), matrix_peak_flops(bf16)
     for residual, skip in ((256, 512), (32, 64)):
-        sizes = WaveNetSizes("wavenet", 2, 10, 3, residual, skip)
+        sizes = WaveNetConfig("wavenet", 2, 10, 3, residual, skip)
         contenders = {
             "ours": ours(sizes, audio, bf16),
             "`wavenet_vocoder`": peer(sizes, audio, False),

@@ -1,22 +1,15 @@
 # Our best detector, for a folder of normal recordings or one long file.
-# These are also the defaults of any config with model.name: monitor.
-seed: 0
+# Other keys take the model's defaults; the comments show some to change.
 data:
   root: null # required
   scene: null
-  test_root: null # optional labelled audio
-  batch_size: 16
-audio:
-  sample_rate: 16000
+  # test_root: labelled
 model:
   name: monitor
-  channels: 32
-scoring:
-  false_alarms_per_hour: 1
-  background_before_s: 5
-optimizer:
-  lr: 5.0e-3
-  schedule: cosine
-  weight_decay: 0.05
-trainer:
-  max_epochs: 4 # each is 1,600 crops of 8 s, however long the audio
+  # channels: 64
+# audio:
+#   sample_rate: 32000
+# scoring:
+#   false_alarms_per_hour: 0.1
+# trainer:
+#   max_epochs: 8

@@ -12,8 +12,8 @@ import torch
 from safetensors.torch import load_file
 
 from audioanom.cli import main
-from audioanom.data.synthetic_beach import write_beach
-from audioanom.data.synthetic_speech import write_speech
+from audioanom.data.synthetic.beach import write_beach
+from audioanom.data.synthetic.speech import write_speech
 
 ROOT = Path(__file__).parents[1]
 FIXTURES = ROOT / "tests" / "fixtures"
@@ -85,7 +85,7 @@ class Run:
 
 def mlflow_run(folder):
     """The client, and the run that wrote `folder`."""
-    from audioanom.training.store import Store
+    from audioanom.training.tracking.store import Store
 
     client, experiment = Store().open()
     (run,) = client.search_runs([experiment], f"tags.run_folder = '{os.fspath(folder)}'")

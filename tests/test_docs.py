@@ -10,14 +10,13 @@ import pytest
 import soundfile
 from conftest import ROOT, hum, with_whistles
 
-from audioanom.arguments import parse_arguments
-from audioanom.cli import main
-from audioanom.config_loading import find_config, load_config
+from audioanom.cli import main, parse_arguments
+from audioanom.config.loading import find_config, load_config
 from audioanom.training.sweeps.grid import load_sweep
 
 PAGES = [
     ROOT / "README.md",
-    ROOT / "audioanom/models/README.md",
+    ROOT / "audioanom/pretrained/README.md",
     *sorted((ROOT / "docs").glob("*.md")),
 ]
 COMMAND = re.compile(r"(?:\baudioanom[ .]|slurm\.sh |trainer )((?:[a-z]+) (?:--|[\w\"']).*)")

@@ -14,7 +14,7 @@ from audioanom.audio.downmix import Downmix
 from audioanom.errors import AudioanomError, require_between
 from audioanom.files import files_below
 
-Audio = str | os.PathLike[str] | np.ndarray
+AudioInput = str | os.PathLike[str] | np.ndarray
 
 RATE_LIMITS = (1_000, 768_000)
 MAX_SAMPLE = 1e10  # integers stored as floats stay below it, and its square fits a float32
@@ -25,7 +25,7 @@ SUFFIXES = {
 UNNAMED = "the audio"
 
 
-class Conformer:
+class MonoResampler:
     """Turns successive blocks at one rate into mono at another."""
 
     def __init__(
@@ -62,14 +62,14 @@ class Source:
     rate: float
     blocks: Iterator[np.ndarray]  # as stored
 
-    def conformed(self, rate: float, channel: int | None = None) -> Iterator[np.ndarray]:
-        conform = Conformer(self.rate, rate, self.name, channel)
+    def resampled(self, rate: float, channel: int | None = None) -> Iterator[np.ndarray]:
+        conform = MonoResampler(self.rate, rate, self.name, channel)
         yield from map(conform, self.blocks)
         yield conform(np.empty(0, np.float32), last=True)
 
 
 @contextmanager
-def opened(audio: Audio, sample_rate: float | None = None) -> Iterator[Source]:
+def opened(audio: AudioInput, sample_rate: float | None = None) -> Iterator[Source]:
     """A file, or an array at `sample_rate`."""
     if isinstance(audio, str | os.PathLike):
         with decoded(Path(audio)) as (rate, blocks):
@@ -87,7 +87,7 @@ def opened(audio: Audio, sample_rate: float | None = None) -> Iterator[Source]:
 
 def read_blocks(path: Path, rate: int, channel: int | None = None) -> Iterator[np.ndarray]:
     with opened(path) as source:
-        yield from source.conformed(rate, channel)
+        yield from source.resampled(rate, channel)
 
 
 def is_audio(path: Path) -> bool:
@@ -96,8 +96,3 @@ def is_audio(path: Path) -> bool:
 
 def audio_files(folder: Path) -> list[Path]:
     return list(filter(is_audio, files_below(folder)))
-
-
-def is_silent(audio: np.ndarray) -> bool:
-    """Constant, but for the dither of 16-bit audio."""
-    return not len(audio) or bool(np.ptp(audio) <= 4 / 32768)

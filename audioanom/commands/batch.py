@@ -1,13 +1,11 @@
 """Working through the files and folders of a command line, and writing about them."""
 
-import csv
 import sys
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Generic, TypeVar
 
 import torch
 from torch.utils.data import DataLoader
@@ -15,10 +13,9 @@ from tqdm import tqdm
 
 from audioanom.audio.reading import audio_files, is_audio
 from audioanom.errors import AudioanomError, warn
-from audioanom.files import as_text_cell, replacing
 from audioanom.run_folder import RUN_FILES
 
-FILES_FOR_A_WORKER, MOST_WORKERS, MOST_TOGETHER = 8, 16, 16
+MIN_FILES_PER_WORKER, MAX_WORKERS, MAX_FILES_PER_TASK = 8, 16, 16
 
 Result = TypeVar("Result")
 
@@ -42,12 +39,12 @@ class Batch(Generic[Result]):
         # A short file cannot keep several threads busy, but each core can take its own files.
         # Only a fork starts without importing torch again, and only Linux makes it safe.
         can_fork = sys.platform == "linux" and device.type == "cpu"
-        workers = min(torch.get_num_threads(), len(files) // FILES_FOR_A_WORKER, MOST_WORKERS)
+        workers = min(torch.get_num_threads(), len(files) // MIN_FILES_PER_WORKER, MAX_WORKERS)
         self._workers = workers if can_fork and workers > 1 else 0
         self.failures: list[str] = []
 
     def __iter__(self) -> Iterator[tuple[Path, Result]]:
-        together = min(MOST_TOGETHER, 1 + len(self._files) // 100) if self._workers else 1
+        together = min(MAX_FILES_PER_TASK, 1 + len(self._files) // 100) if self._workers else 1
         groups: DataLoader[Path] = DataLoader(
             self._files,  # type: ignore[arg-type]
             together,
@@ -56,11 +53,11 @@ class Batch(Generic[Result]):
             multiprocessing_context="fork" if self._workers else None,
         )
         outcomes = zip(chain.from_iterable(groups), self._files, strict=True)
-        for (result, failure, doubts), file in tqdm(
+        for (result, failure, caught), file in tqdm(
             outcomes, total=len(self._files), unit="file", leave=False, delay=1, disable=None
         ):
-            for doubt in doubts:
-                warn(doubt)
+            for warning in caught:
+                warn(warning)
             if failure:
                 tqdm.write(f"audioanom: {failure}", sys.stderr)
                 self.failures.append(failure)
@@ -69,35 +66,18 @@ class Batch(Generic[Result]):
 
     def _outcome(self, file: Path) -> tuple[Result | None, str | None, list[str]]:
         result = failure = None
-        with warnings.catch_warnings(record=True) as doubts:
+        with warnings.catch_warnings(record=True) as caught:
             try:
                 result = self._work(file)
             except (AudioanomError, OSError) as error:
                 failure = str(error)
-        return result, failure, [str(doubt.message) for doubt in doubts]
+        return result, failure, [str(warning.message) for warning in caught]
 
     def require_all(self, done: str) -> None:
         if self.failures:
             raise AudioanomError(
                 f"{len(self.failures)} of {len(self._files)} files could not be {done}"
             )
-
-
-def cell(file: Path) -> str:
-    """With ./ it is the same path, and a spreadsheet does not run it."""
-    return "./" * (as_text_cell(str(file)) != str(file)) + str(file)
-
-
-@contextmanager
-def table(path: Path, header: Sequence[str]) -> Iterator[Any]:
-    """A CSV writer, whose file appears once it is whole."""
-    with (
-        replacing(path) as partial,
-        partial.open("w", encoding="utf-8", errors="surrogateescape", newline="") as file,
-    ):
-        rows = csv.writer(file, lineterminator="\n")
-        rows.writerow(header)
-        yield rows
 
 
 def require_writable(outputs: Sequence[Path | None], inputs: Sequence[Path]) -> None:

@@ -2,24 +2,51 @@
 
 import csv
 import sys
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 from pathlib import Path
 
-from audioanom.audio.faults import CLEAN
-from audioanom.commands.batch import Batch, cell, listed_files, require_writable, table
+from audioanom.commands.arguments import MODEL_HELP, add_paths
 from audioanom.errors import AudioanomError, FaultsFound, require_between, unknown
-from audioanom.inference.classifier import SILENCE, Classifier
-from audioanom.inference.model_file import PACKAGED_MODEL, load_every_scene, model_path
-from audioanom.inference.summary import Summary, summarise
+from audioanom.files import as_path_cell, csv_table, typed_path
+from audioanom.inference.diagnoses import CLEAN, SILENCE, Summary, summarise
 
 ANY = "any"
 
 
-def classify(args: Namespace) -> None:
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("--model", type=typed_path, help=f"{MODEL_HELP}; default: the packaged one")
+    add_paths(parser)
+    parser.add_argument("--summary", type=typed_path, metavar="FILE", help="a row a file, as CSV")
+    parser.add_argument("--report", type=typed_path, metavar="FILE", help="a page of HTML")
+    parser.add_argument(
+        "--fail-on",
+        action="append",
+        default=[],
+        metavar="LABEL",
+        help="exit with 3 if a file has it; list several with commas, or give any",
+    )
+    parser.add_argument(
+        "--tolerate",
+        type=float,
+        default=0,
+        metavar="SHARE",
+        help="of a file that may have a --fail-on label, such as 0.1; default: 0",
+    )
+
+
+def run(args: Namespace) -> None:
+    from audioanom.commands.batch import Batch, listed_files, require_writable
+    from audioanom.inference.classifier import Classifier
+    from audioanom.inference.model_file import model_path
+    from audioanom.models.storage import PACKAGED_MODEL, load_all_scenes
+
     model = args.model or PACKAGED_MODEL
-    classifier, files = _open_classifier(model), listed_files(args.paths)
-    labels = [*classifier.labels, SILENCE]
+    if not isinstance(classifier := load_all_scenes(model), Classifier):
+        raise AudioanomError(f"{model} is a detector; classify needs a classifier")
+    if classifier.settings.synthetic:
+        print("This model was trained on synthetic speech.", file=sys.stderr)
+    files, labels = listed_files(args.paths), [*classifier.labels, SILENCE]
     unwanted = _unwanted(args.fail_on, labels)
     require_between("--tolerate", args.tolerate, 0, 1)
     require_writable([args.summary, args.report], [*files, model_path(model)])
@@ -33,7 +60,7 @@ def classify(args: Namespace) -> None:
     rows, summaries = csv.writer(sys.stdout, lineterminator="\n"), {}
     rows.writerow(["file", "start_s", "end_s", "label", "probability"])
     for file, found in batch:
-        name, summaries[file] = cell(file), summarise(found)
+        name, summaries[file] = as_path_cell(file), summarise(found)
         rows.writerows(
             [name, f"{one.start_s:.3f}", f"{one.end_s:.3f}", one.label, f"{one.probability:.4f}"]
             for one in found
@@ -48,15 +75,6 @@ def classify(args: Namespace) -> None:
     _require_none(unwanted, args.tolerate, summaries)
 
 
-def _open_classifier(model: Path) -> Classifier:
-    classifier = load_every_scene(model)
-    if not isinstance(classifier, Classifier):
-        raise AudioanomError(f"{model} is a detector; classify needs a classifier")
-    if classifier.settings.synthetic:
-        print("This model was trained on synthetic speech.", file=sys.stderr)
-    return classifier
-
-
 def _unwanted(given: Sequence[str], labels: Sequence[str]) -> set[str]:
     names = {name.strip().lower() for text in given for name in text.split(",")}
     for name in sorted(names - {ANY, *labels}):
@@ -67,14 +85,14 @@ def _unwanted(given: Sequence[str], labels: Sequence[str]) -> set[str]:
 def _write_summaries(
     path: Path, files: Sequence[Path], summaries: dict[Path, Summary], labels: Sequence[str]
 ) -> None:
-    with table(path, ["file", "seconds", "verdict", "faulty", *labels]) as rows:
+    with csv_table(path, ["file", "seconds", "verdict", "faulty", *labels]) as rows:
         for file in files:
             if summary := summaries.get(file):
                 shares = [summary.faulty_share, *(summary.shares.get(one, 0) for one in labels)]
-                about = [cell(file), f"{summary.seconds:.3f}", summary.verdict]
+                about = [as_path_cell(file), f"{summary.seconds:.3f}", summary.verdict]
                 rows.writerow([*about, *map("{:.4f}".format, shares)])
             else:
-                rows.writerow([cell(file), "", "error", "", *[""] * len(labels)])
+                rows.writerow([as_path_cell(file), "", "error", "", *[""] * len(labels)])
 
 
 def _require_none(unwanted: set[str], tolerated: float, summaries: dict[Path, Summary]) -> None:

@@ -1,13 +1,15 @@
-"""Events as CSV, JSON lines, Audacity labels and Raven selection tables."""
+"""Events as CSV, JSON lines, Audacity labels and Raven selection tables; and frames as CSV."""
 
 import csv
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import repeat
 from pathlib import Path
 from typing import TextIO
 
-from audioanom.commands.batch import cell
-from audioanom.inference.events import Event
+from audioanom.files import as_path_cell, csv_table
+from audioanom.inference.events import Event, Frames, Onset
 
 RAVEN_COLUMNS = (
     *("Selection", "View", "Channel", "Begin Time (s)", "End Time (s)", "Low Freq (Hz)"),
@@ -44,7 +46,7 @@ class EventWriter:
         self._output.flush()
 
     def _csv(self, file: Path, event: Event) -> None:
-        self._rows.writerow([cell(file), *as_fields(event).values()])
+        self._rows.writerow([as_path_cell(file), *as_fields(event).values()])
 
     def _jsonl(self, file: Path, event: Event) -> None:
         print(json.dumps({"file": str(file)} | as_fields(event)), file=self._output)
@@ -63,3 +65,27 @@ class EventWriter:
 
     def _span(self, event: Event) -> list[str]:
         return [f"{self._earlier_s + at:.3f}" for at in (event.onset_s, event.offset_s)]
+
+
+@contextmanager
+def score_writer(path: Path | None) -> Iterator[Callable[[Path, Frames], None]]:
+    if not path:
+        yield lambda file, frames: None
+        return
+
+    def write(file: Path, frames: Frames) -> None:
+        times = (map("{:.3f}".format, column.tolist()) for column in (frames.start_s, frames.end_s))
+        scores = map("{:.7g}".format, frames.score.tolist())
+        rows.writerows(zip(repeat(as_path_cell(file)), *times, scores))
+
+    with csv_table(path, ["file", "start_s", "end_s", "score"]) as rows:
+        yield write
+
+
+def announce(news: Iterable[Onset | Event]) -> None:
+    """A line of JSON as each event starts and ends."""
+    for one in news:
+        if isinstance(one, Onset):
+            print(json.dumps({"type": "start", "onset_s": round(one.onset_s, 3)}), flush=True)
+        else:
+            print(json.dumps({"type": "end"} | as_fields(one)), flush=True)

@@ -1,7 +1,9 @@
 """The public data sets that `download` knows, and the archives that make up each."""
 
 import re
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import requests
 
@@ -9,16 +11,6 @@ from audioanom.errors import AudioanomError
 
 ZENODO, OPENSLR = "https://zenodo.org", "https://www.openslr.org"
 NON_COMMERCIAL = "is for non-commercial use only; its record has the licence and whom to cite"
-TERMS = {
-    "dcase2017": f"DCASE 2017 Task 2 (doi:10.5281/zenodo.401395 and .1160455) {NON_COMMERCIAL}.",
-    "dcase2020": f"DCASE 2020 Task 2 (doi:10.5281/zenodo.3678171) {NON_COMMERCIAL}.",
-    "librispeech": "LibriSpeech is © 2014 Vassil Panayotov, under CC BY 4.0.",
-}
-# Each Zenodo record, and the files that are needed from it.
-RECORDS = {
-    "dcase2017": dict.fromkeys((401395, 1160455), r".*\.(mixture_data\.\d+|doc)\.zip"),
-    "dcase2020": {3678171: r"dev_data_\w+\.zip"},
-}
 LIBRISPEECH_MD5 = {
     "dev-clean.tar.gz": "42e2234ba48799c1f50f24a7926300a1",
     "test-clean.tar.gz": "32fa31d27d2e1cad72775fee3f4849a9",
@@ -35,19 +27,23 @@ class Archive:
     size: int
 
 
-def list_archives(data_set: str, mirror: str | None) -> list[Archive]:
-    """`mirror` replaces the scheme and host of every address."""
-    if data_set == "librispeech":
-        return [
-            Archive(
-                name, f"{mirror or OPENSLR}/resources/12/{name}", f"md5:{md5}", LIBRISPEECH_BYTES
-            )
-            for name, md5 in LIBRISPEECH_MD5.items()
-        ]
-    records = RECORDS[data_set].items()
+@dataclass(frozen=True)
+class DataSet:
+    terms: str
+    # Its argument is a mirror, which replaces the scheme and host of every address; or None.
+    list_archives: Callable[[str | None], list[Archive]]
+
+
+def _librispeech(mirror: str | None) -> list[Archive]:
     return [
-        one for record, wanted in records for one in _in_record(mirror or ZENODO, record, wanted)
+        Archive(name, f"{mirror or OPENSLR}/resources/12/{name}", f"md5:{md5}", LIBRISPEECH_BYTES)
+        for name, md5 in LIBRISPEECH_MD5.items()
     ]
+
+
+def _zenodo(records: Sequence[int], wanted: str, mirror: str | None) -> list[Archive]:
+    """The files of those records whose names match `wanted`."""
+    return [one for record in records for one in _in_record(mirror or ZENODO, record, wanted)]
 
 
 def _in_record(host: str, record: int, wanted: str) -> list[Archive]:
@@ -66,3 +62,18 @@ def _in_record(host: str, record: int, wanted: str) -> list[Archive]:
     if not archives:
         raise AudioanomError(f"Zenodo's record {record} lists none of the archives expected")
     return sorted(archives, key=lambda archive: archive.name)
+
+
+DATA_SETS = {
+    "dcase2017": DataSet(
+        f"DCASE 2017 Task 2 (doi:10.5281/zenodo.401395 and .1160455) {NON_COMMERCIAL}.",
+        partial(_zenodo, [401395, 1160455], r".*\.(mixture_data\.\d+|doc)\.zip"),
+    ),
+    "dcase2020": DataSet(
+        f"DCASE 2020 Task 2 (doi:10.5281/zenodo.3678171) {NON_COMMERCIAL}.",
+        partial(_zenodo, [3678171], r"dev_data_\w+\.zip"),
+    ),
+    "librispeech": DataSet(
+        "LibriSpeech is © 2014 Vassil Panayotov, under CC BY 4.0.", _librispeech
+    ),
+}

@@ -11,7 +11,7 @@ import torch
 from lightning import LightningDataModule
 from torch.utils.data import DataLoader, Dataset, DistributedSampler, default_convert
 
-from audioanom.config_data import Data
+from audioanom.config.data import Data
 
 WORKER_GRACE_S = 10
 

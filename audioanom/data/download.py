@@ -10,7 +10,7 @@ import pooch
 import requests
 from filelock import FileLock
 
-from audioanom.data.catalogue import TERMS, TIMEOUT_S, Archive, list_archives
+from audioanom.data.catalogue import DATA_SETS, TIMEOUT_S, Archive
 from audioanom.errors import AudioanomError, first_line, without_secrets
 
 WORK = ".download"  # hidden, so that a fit never reads half a corpus
@@ -19,10 +19,10 @@ UNPACKED_GROWTH = 1.5  # of an archive's size, at most
 
 def download(data_set: str, folder: Path, only: str | None, mirror: str | None) -> None:
     """With `only`, just the archives that have it in their name."""
-    print(TERMS[data_set], file=sys.stderr)
+    print(DATA_SETS[data_set].terms, file=sys.stderr)
     pooch.get_logger().disabled = True
     try:
-        listed = list_archives(data_set, mirror and mirror.rstrip("/"))
+        listed = DATA_SETS[data_set].list_archives(mirror and mirror.rstrip("/"))
         if not (archives := [one for one in listed if (only or "") in one.name]):
             raise AudioanomError(
                 f"--only '{only}' is in none of: {', '.join(a.name for a in listed)}"

@@ -1,10 +1,10 @@
-"""Event lists as people save them: Audacity labels, Raven tables, and CSV of any locale."""
+"""Annotation lists as people save them: Audacity labels, Raven tables, and CSV of any locale."""
 
 import csv
 import re
 from pathlib import Path
 
-from audioanom.data.labelled import Event
+from audioanom.data.annotations import Annotation
 from audioanom.errors import AudioanomError
 
 DELIMITERS = "\t;,"
@@ -18,7 +18,7 @@ COLUMNS = {
     "label": re.compile(r"(event[ _]?)?(label|class|annotation|type)|event"),
 }
 
-Row = tuple[str, Event | None]  # the file that it names, if any, and its event, if any
+Row = tuple[str, Annotation | None]  # the file that it names, if any, and its event, if any
 
 
 def read_event_list(path: Path) -> list[Row] | None:
@@ -94,7 +94,7 @@ def _row(cells: list[str], columns: dict[str, int]) -> Row:
     )
     if file and not (onset or offset):
         return file, None
-    event = Event(_seconds(onset), _seconds(offset), label or "event")
+    event = Annotation(_seconds(onset), _seconds(offset), label or "event")
     if event.offset_s < event.onset_s:
         raise ValueError(f"the event ends at {offset}, before its start at {onset}")
     return file, event

@@ -10,14 +10,14 @@ import numpy as np
 from tqdm import tqdm
 
 from audioanom.audio.reading import opened
-from audioanom.config_data import SceneData
+from audioanom.config.data import SceneData
+from audioanom.data.annotations import LabelledFile, Listing
 from audioanom.data.cache import cached
-from audioanom.data.labelled import Labelled, Listing
-from audioanom.data.recordings import Recording, Stretch
+from audioanom.data.recordings import Recording, Segment
 from audioanom.errors import AudioanomError, warn
 
-SHORTEST_STRETCH_S = 0.5  # a shorter one has no background to speak of
-LEAST_TRAINING_S = 4
+MIN_SEGMENT_S = 0.5  # a shorter one has no background to speak of
+MIN_TRAINING_S = 4
 HELD_OUT_SHARE = 0.25
 PIECES, PIECE_LIMITS_S = 8, (4, 120)
 GOLDEN_STEP = (math.sqrt(5) - 1) / 2  # spreads its picks evenly, and follows no cycle in the files
@@ -26,8 +26,8 @@ GOLDEN_STEP = (math.sqrt(5) - 1) / 2  # spreads its picks evenly, and follows no
 @dataclass(frozen=True)
 class Scene:
     name: str
-    train: list[Stretch]
-    held_out: list[Stretch]
+    train: list[Segment]
+    held_out: list[Segment]
     validation: list[Recording]
     test: list[Recording]
 
@@ -50,19 +50,19 @@ def _rates(listings: Sequence[Listing]) -> Iterator[tuple[int, str]]:
 def load_scene(name: str, listing: Listing, data: SceneData, rate: int) -> Scene:
     train = _normal(load_recordings(listing.train, data, rate, for_training=True))
     validation = load_recordings(listing.validation, data, rate)
-    train, held_out = (train, _normal(validation)) if listing.validation else _held_apart(train)
+    train, held_out = (train, _normal(validation)) if listing.validation else _split_held_out(train)
     seconds = [sum(one.seconds for one in part) for part in (train, held_out)]
-    if seconds[0] < LEAST_TRAINING_S or not held_out:
+    if seconds[0] < MIN_TRAINING_S or not held_out:
         raise AudioanomError(
             f"{f'scene {name!r}' if name else data.root} has too little normal audio: "
-            f"{seconds[0]:.1f} s to train on, where {LEAST_TRAINING_S} s is the least, and "
-            f"{seconds[1]:.1f} s to hold out; stretches under {SHORTEST_STRETCH_S} s do not count"
+            f"{seconds[0]:.1f} s to train on, where {MIN_TRAINING_S} s is the least, and "
+            f"{seconds[1]:.1f} s to hold out; segments under {MIN_SEGMENT_S} s do not count"
         )
     return Scene(name, train, held_out, validation, load_recordings(listing.test, data, rate))
 
 
 def load_recordings(
-    files: Sequence[Labelled], data: SceneData, rate: int, for_training: bool = False
+    files: Sequence[LabelledFile], data: SceneData, rate: int, for_training: bool = False
 ) -> list[Recording]:
     """A useless training file is skipped. Any other is an error: it would bend a metric."""
     recordings = []
@@ -96,22 +96,22 @@ def _check(recording: Recording, for_training: bool) -> None:
             )
 
 
-def _normal(recordings: Sequence[Recording]) -> list[Stretch]:
-    stretches = (one for recording in recordings for one in recording.normal_stretches())
-    return [one for one in stretches if one.seconds > SHORTEST_STRETCH_S]
+def _normal(recordings: Sequence[Recording]) -> list[Segment]:
+    segments = (one for recording in recordings for one in recording.normal_segments())
+    return [one for one in segments if one.seconds > MIN_SEGMENT_S]
 
 
-def _held_apart(stretches: Sequence[Stretch]) -> tuple[list[Stretch], list[Stretch]]:
+def _split_held_out(segments: Sequence[Segment]) -> tuple[list[Segment], list[Segment]]:
     """Pieces from all through the audio are held out, so that both parts see every state."""
-    piece_s = np.clip(sum(one.seconds for one in stretches) / PIECES, *PIECE_LIMITS_S)
-    parts: tuple[list[Stretch], list[Stretch]] = ([], [])
+    piece_s = np.clip(sum(one.seconds for one in segments) / PIECES, *PIECE_LIMITS_S)
+    parts: tuple[list[Segment], list[Segment]] = ([], [])
     earlier = 0
-    for stretch in stretches:
-        count = max(1, round(stretch.seconds / piece_s))
-        edges = np.linspace(stretch.run.start, stretch.run.stop, count + 1).astype(int).tolist()
+    for segment in segments:
+        count = max(1, round(segment.seconds / piece_s))
+        edges = np.linspace(segment.run.start, segment.run.stop, count + 1).astype(int).tolist()
         is_held = (np.arange(earlier, earlier + count) * GOLDEN_STEP + 0.5) % 1 < HELD_OUT_SHARE
         for held, group in groupby(zip(is_held, pairwise(edges), strict=True), lambda one: one[0]):
             pieces = [piece for _, piece in group]
-            parts[int(held)].append(Stretch(stretch.recording, range(pieces[0][0], pieces[-1][1])))
+            parts[int(held)].append(Segment(segment.recording, range(pieces[0][0], pieces[-1][1])))
         earlier += count
     return parts

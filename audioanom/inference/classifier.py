@@ -1,29 +1,21 @@
 """The trained classifier that users, `fit` and `evaluate` all name distortions with."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from itertools import chain
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from audioanom.audio.reading import Audio, Source, is_silent, opened
+from audioanom.audio.levels import is_silent
+from audioanom.audio.reading import AudioInput, Source, opened
 from audioanom.errors import AudioanomError
+from audioanom.inference.diagnoses import SILENCE, Diagnosis
 from audioanom.inference.hardware import is_fast_at_bf16, on_each_core
 from audioanom.inference.settings import ClassifierSettings
 
-SILENCE = "silence"
-SHORTEST_S = 0.25
-BATCH = 16
-
-
-@dataclass(frozen=True)
-class Diagnosis:
-    start_s: float
-    end_s: float
-    label: str
-    probability: float
+MIN_AUDIO_S = 0.25
+BATCH_CLIPS = 16
 
 
 class Classifier:
@@ -36,9 +28,11 @@ class Classifier:
         self.sample_rate = settings.sample_rate
         self.device = device
         self.bf16 = settings.bf16 and is_fast_at_bf16(device)
+        self.min_input_s = MIN_AUDIO_S  # of the network
+        self.export_samples = self.sample_rate // 8  # traced for ONNX; few, since an LSTM is slow
 
     def classify(
-        self, audio: Audio, sample_rate: float | None = None, *, channel: int | None = None
+        self, audio: AudioInput, sample_rate: float | None = None, *, channel: int | None = None
     ) -> list[Diagnosis]:
         """The labels of each stretch of a file, or of an array at `sample_rate`."""
         with opened(audio, sample_rate) as source:
@@ -58,9 +52,9 @@ class Classifier:
         return logits.softmax(dim=1)
 
     def _diagnose(self, source: Source, channel: int | None) -> list[Diagnosis]:
-        diagnoses, blocks = [], source.conformed(self.sample_rate, channel)
-        for span, clip, chances in self._stretches(blocks, source.name):
-            best = self.labels[chances.argmax()], float(chances.max())
+        diagnoses, blocks = [], source.resampled(self.sample_rate, channel)
+        for span, clip, probabilities in self._stretches(blocks, source.name):
+            best = self.labels[probabilities.argmax()], float(probabilities.max())
             diagnoses.append(Diagnosis(*span, *((SILENCE, 1.0) if is_silent(clip) else best)))
         return diagnoses
 
@@ -71,16 +65,16 @@ class Classifier:
         rate, start = self.sample_rate, 0
 
         def judged(clips: np.ndarray) -> Iterable[tuple[np.ndarray, np.ndarray]]:
-            if (seconds := clips.shape[1] / rate) < SHORTEST_S:
+            if (seconds := clips.shape[1] / rate) < MIN_AUDIO_S:
                 raise AudioanomError(
                     f"{source} is too short to classify: {seconds:.3f} s, "
-                    f"where {SHORTEST_S} s is the least"
+                    f"where {MIN_AUDIO_S} s is the least"
                 )
             return zip(clips, self.probabilities(torch.from_numpy(clips)).numpy(), strict=True)
 
         batches = _tiles(blocks, round(self.settings.stretch_s * rate))
-        for clip, chances in chain.from_iterable(on_each_core(judged, batches, self.device)):
-            yield (start / rate, (start + len(clip)) / rate), clip, chances
+        for clip, probabilities in chain.from_iterable(on_each_core(judged, batches, self.device)):
+            yield (start / rate, (start + len(clip)) / rate), clip, probabilities
             start += len(clip)
 
 
@@ -89,9 +83,9 @@ def _tiles(blocks: Iterable[np.ndarray], length: int) -> Iterator[np.ndarray]:
     held = next(blocks := iter(blocks))
     for block in blocks:
         held = np.concatenate([held, block])
-        while len(held) >= (BATCH + 1) * length:
-            yield held[: BATCH * length].reshape(BATCH, length, *held.shape[1:])
-            held = held[BATCH * length :]
+        while len(held) >= (BATCH_CLIPS + 1) * length:
+            yield held[: BATCH_CLIPS * length].reshape(BATCH_CLIPS, length, *held.shape[1:])
+            held = held[BATCH_CLIPS * length :]
     if whole := max(0, (len(held) - length // 2) // length):
         yield held[: whole * length].reshape(whole, length, *held.shape[1:])
     yield held[None, whole * length :]

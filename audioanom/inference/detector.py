@@ -4,14 +4,14 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from audioanom.audio.reading import UNNAMED, Audio, Source, opened
+from audioanom.audio.reading import UNNAMED, AudioInput, Source, opened
 from audioanom.errors import AudioanomError, require_between
 from audioanom.inference.events import Event, EventFinder, Frames, find_events
-from audioanom.inference.scorers.scorer import Scorer
+from audioanom.inference.scorer import Scorer
 from audioanom.inference.stream import Stream
 
 FILE_BATCH_S = 120  # scored at once; each pass has a fixed cost
-STREAM_BATCH_S = 0.1
+STREAM_BATCH_S = 0.1  # the same for a stream, where it adds to the delay
 
 
 class Detector:
@@ -24,14 +24,14 @@ class Detector:
 
     def follow_drift(self, seconds: float) -> None:
         """From now on, also accept a background like that of about the last `seconds`."""
-        if self.settings.scoring.method != "monitor":
-            raise AudioanomError(f"only monitor can follow drift, not {self.settings.network.name}")
+        if not self.scorer.follows_drift:
+            raise AudioanomError(f"{self.settings.network.name} cannot follow drift")
         require_between("the time over which drift is followed, in seconds,", seconds, 10, 1e8)
         self.follow_drift_s = seconds
 
     def detect(
         self,
-        audio: Audio,
+        audio: AudioInput,
         sample_rate: float | None = None,
         *,
         threshold: float | None = None,
@@ -43,7 +43,7 @@ class Detector:
 
     def score(
         self,
-        audio: Audio,
+        audio: AudioInput,
         sample_rate: float | None = None,
         *,
         channel: int | None = None,

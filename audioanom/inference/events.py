@@ -8,7 +8,9 @@ import numpy as np
 
 from audioanom.errors import AudioanomError
 
-RELEASE = 0.7  # an event lasts until the score has fallen to this share of the threshold's excess
+RELEASE_SHARE = (
+    0.7  # an event lasts until the score has fallen to this share of the threshold's excess
+)
 SHORTEST_S = 0.1
 MERGE_GAP_S = 1.0
 
@@ -52,7 +54,7 @@ class EventFinder:
         if not math.isfinite(threshold):
             raise AudioanomError(f"the threshold must be a finite number, not {threshold}")
         self.threshold = threshold
-        self._release = min(threshold, 1 + RELEASE * (threshold - 1))
+        self._release = min(threshold, 1 + RELEASE_SHARE * (threshold - 1))
         self._event: Event | None = None
         self._sounding = self._announced = False
 

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from audioanom.errors import AudioanomError
 from audioanom.files import replacing
-from audioanom.inference.classifier import SHORTEST_S, Classifier
+from audioanom.inference.classifier import Classifier
 from audioanom.inference.detector import Detector
 from audioanom.inference.stages import all_at_once
 
@@ -46,17 +46,18 @@ def export_onnx(model: Detector | Classifier, path: Path) -> None:
     rate, free = model.sample_rate, torch.export.Dim.DYNAMIC
     about: dict[str, Any] = {"sample_rate": rate, "synthetic": model.settings.synthetic}
     if isinstance(model, Detector):
-        vars(model.scorer)["bf16"] = False
+        if not model.scorer.exports_to_onnx:
+            raise AudioanomError(f"{model.settings.network.name} cannot be exported to ONNX")
+        model.scorer.bf16 = False
         graph: nn.Module = _Scores(model)
         example, axes, output = torch.randn(20 * rate + 1), {0: free}, "score"
         about |= {"frame_s": model.scorer.frame / rate, "threshold": model.threshold}
         about |= {"shortest_s": model.scorer.shortest / rate}
     else:
-        graph, settings = _Probabilities(model), model.settings
-        samples = rate * 2 + 1 if settings.finds_faults else rate // 8  # an LSTM traces slowly
+        graph, samples = _Probabilities(model), model.export_samples
         example, axes, output = torch.randn(3, samples), {0: free, 1: free}, "probability"
         about |= {"labels": model.labels, "stretch_s": model.settings.stretch_s}
-        about |= {"shortest_s": settings.stretch_s if settings.finds_faults else SHORTEST_S}
+        about |= {"shortest_s": model.min_input_s}
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
         program = torch.onnx.export(

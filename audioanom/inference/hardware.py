@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import torch
 
-MOST_THREADS = 8  # more would wait for the reader
+MAX_THREADS = 8  # more would wait for the reader
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -41,7 +41,7 @@ def on_each_core(
     if (threads := torch.get_num_threads()) == 1 or device.type != "cpu":
         yield from map(work, items)
         return
-    size, begun = min(threads, MOST_THREADS), deque[Future[Result]]()
+    size, begun = min(threads, MAX_THREADS), deque[Future[Result]]()
     try:
         with ThreadPoolExecutor(size, initializer=torch.set_num_threads, initargs=(1,)) as pool:
             for item in items:

@@ -1,110 +1,67 @@
-"""Everything about a model but its weights."""
+"""Everything about a model but its tensors. It imports no torch, so configs are checked quickly."""
 
-from dataclasses import dataclass, field, fields
-from typing import Any, Self
+from dataclasses import asdict, dataclass, field
+from pkgutil import resolve_name
+from typing import Annotated, Any, ClassVar
 
-from audioanom.audio import faults
-from audioanom.errors import AudioanomError, require_between, unknown
-from audioanom.nets import DetectorSizes, FaultSizes, Sizes, build_network, make_sizes
+from annotated_types import MaxLen
+
+from audioanom.validation import Section, between
 
 MAX_LOOKAHEAD_S = 2.0
-SMOOTHING_REACH = 2.5  # in standard deviations
-RATE_LIMITS = (4_000, 192_000)
-STRETCH_LIMITS_S = (0.5, 10.0)
-MAX_SCENES = 1000
-METHODS = ("error_spectrum", "monitor", "reconstruction")
-SPOTTER_FRAMES_AHEAD = 7
+SMOOTHING_REACH = 2.5  # standard deviations on each side, which hold 99% of a Gaussian
+CLIP_LIMITS_S = (0.5, 10.0)
+
+SampleRate = Annotated[int, between(4_000, 192_000)]
+ClipSeconds = Annotated[float, between(*CLIP_LIMITS_S)]
 
 
 @dataclass
-class Scoring:
-    method: str = "error_spectrum"
-    frame_s: float = 0.064
-    bands: int = 96
-    background_before_s: float = 8.0
-    background_after_s: float = 0.8
-    smoothing_s: float = 0.3
-    false_alarms_per_hour: float = 1.0
+class ModelConfig(Section):
+    """The `model.*` keys. A subclass adds its sizes as fields, and fills in the class variables."""
 
-    def __post_init__(self) -> None:
-        if self.method not in METHODS:
-            raise unknown("scoring.method", self.method, METHODS)
-        require_between("scoring.frame_s", self.frame_s, 0.016, 0.25)
-        require_between("scoring.bands", self.bands, 1, 256)
-        require_between("scoring.background_before_s", self.background_before_s, 1, 120)
-        require_between("scoring.background_after_s", self.background_after_s, 0, MAX_LOOKAHEAD_S)
-        require_between("scoring.smoothing_s", self.smoothing_s, 0, MAX_LOOKAHEAD_S)
-        require_between("scoring.false_alarms_per_hour", self.false_alarms_per_hour, 1e-4, 600)
-        ahead = SMOOTHING_REACH * self.smoothing_s
-        if self.method == "monitor":
-            ahead = max(ahead, SPOTTER_FRAMES_AHEAD * self.frame_s + self.smoothing_s)
-        # The last two terms are for whole frames, and for the reader.
-        if (ahead := ahead + self.background_after_s + 4 * self.frame_s + 0.18) > MAX_LOOKAHEAD_S:
-            raise AudioanomError(
-                f"scoring would look {ahead:.2f} s ahead, and the limit is {MAX_LOOKAHEAD_S:g} s: "
-                "lower scoring.background_after_s, scoring.smoothing_s or scoring.frame_s"
-            )
+    task: ClassVar[str]  # detection, distortions or faults
+    network_class: ClassVar[str | None] = None  # as "module:Class", so that it is imported late
+    defaults: ClassVar[dict[str, Any]] = {}  # for keys of other sections, such as optimizer.lr
 
-    def require_suits(self, network: Sizes) -> None:
-        if not isinstance(network, DetectorSizes) or self.method != network.method:
-            raise AudioanomError(f"scoring.method {self.method} cannot score {network.name}")
+    name: str
+
+    def build_network(self, **data_sizes: int) -> Any:
+        """The network gets every field but `name`, and `data_sizes`. None if there is none."""
+        sizes = {key: value for key, value in asdict(self).items() if key != "name"}
+        return self.network_class and resolve_name(self.network_class)(**sizes, **data_sizes)
 
 
 @dataclass
-class DetectorSettings:
-    network: Sizes
-    sample_rate: int
-    gain: float  # applied before anything else
+class Scoring(Section):
+    method: str = "error_spectrum"  # set by the model
+    frame_s: Annotated[float, between(0.016, 0.25)] = 0.064
+    bands: Annotated[int, between(1, 256)] = 96
+    background_before_s: Annotated[float, between(1, 120)] = 8.0
+    background_after_s: Annotated[float, between(0, MAX_LOOKAHEAD_S)] = 0.8
+    smoothing_s: Annotated[float, between(0, MAX_LOOKAHEAD_S)] = 0.3
+    false_alarms_per_hour: Annotated[float, between(1e-4, 600)] = 1.0
+
+
+@dataclass
+class DetectorSettings(Section):
+    network: ModelConfig
+    sample_rate: SampleRate
+    gain: Annotated[float, between(1e-12, 1e12)]  # applied before anything else
     scoring: Scoring
-    bf16: bool  # trained in bfloat16; WaveNet and the CAE score in it where that is fast
+    bf16: bool  # it trained in bfloat16
     scene: str | None  # as in the config
     synthetic: bool
-    scenes: list[str] = field(default_factory=list)  # when it is conditioned on several
-
-    def __post_init__(self) -> None:
-        require_between("the sample rate", self.sample_rate, *RATE_LIMITS)
-        require_between("the gain", self.gain, 1e-12, 1e12)
-        require_between("the number of scenes", len(self.scenes), 0, MAX_SCENES)
-        self.scoring.require_suits(self.network)
-
-    def build_network(self) -> Any:
-        bands = {} if self.scoring.method == "error_spectrum" else {"bands": self.scoring.bands}
-        return build_network(self.network, scenes=len(self.scenes), **bands)
-
-    @classmethod
-    def from_dict(cls, plain: dict[str, Any]) -> Self:
-        return cls(**_fields_of(cls, plain | {"scoring": Scoring(**plain["scoring"])}))
+    scenes: Annotated[list[str], MaxLen(1000)] = field(default_factory=list)  # if it has several
 
 
 @dataclass
-class ClassifierSettings:
-    network: Sizes
+class ClassifierSettings(Section):
+    network: ModelConfig
     labels: list[str]
-    sample_rate: int
-    stretch_s: float  # the length of the clips it learned from
+    sample_rate: SampleRate
+    stretch_s: ClipSeconds  # the length of the clips it learned from
     bf16: bool
     snr_db: list[float]  # lowest and highest
     mixing: str | None  # None with real-world faults
     synthetic: bool
-
-    def __post_init__(self) -> None:
-        require_between("the sample rate", self.sample_rate, *RATE_LIMITS)
-        require_between("the stretch", self.stretch_s, *STRETCH_LIMITS_S)
-        if self.finds_faults and self.labels != list(faults.LABELS):
-            raise ValueError("its labels are not the faults")
-
-    @property
-    def finds_faults(self) -> bool:
-        return isinstance(self.network, FaultSizes)
-
-    def build_network(self) -> Any:
-        return build_network(self.network, classes=len(self.labels))
-
-    @classmethod
-    def from_dict(cls, plain: dict[str, Any]) -> Self:
-        return cls(**_fields_of(cls, plain))
-
-
-def _fields_of(settings: type, plain: dict[str, Any]) -> dict[str, Any]:
-    values = {one.name: plain[one.name] for one in fields(settings)}
-    return values | {"network": make_sizes(**plain["network"])}

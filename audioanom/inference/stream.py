@@ -3,13 +3,14 @@
 import numpy as np
 import torch
 
-from audioanom.audio.reading import Conformer, is_silent
+from audioanom.audio.levels import is_silent
+from audioanom.audio.reading import MonoResampler
 from audioanom.errors import AudioanomError, warn
 from audioanom.inference.events import Frames
-from audioanom.inference.scorers.scorer import Scorer
+from audioanom.inference.scorer import Scorer
 from audioanom.inference.stages import push_through
 
-LEAST_RATE_SHARE = 0.98  # of the model's
+MIN_RATE_SHARE = 0.98  # of the model's
 OPENING_S = 2  # the audio in which a missing band is looked for
 
 
@@ -28,16 +29,16 @@ class Stream:
     ) -> None:
         self._scorer, self._rate = scorer, scorer.settings.sample_rate
         self._name, self._strict = name, strict
-        self._conform = Conformer(rate, self._rate, name, channel)
+        self._conform = MonoResampler(rate, self._rate, name, channel)
         self._stages = self._scorer.stages(follow_drift_s)
         self._batch = batch_s * self._rate
         self._waiting: list[torch.Tensor] = []
         self._samples_in = self._samples_scored = self._frames_out = 0
         self._finished = self._heard = False
         self._opening: np.ndarray | None = np.empty(0, np.float32)
-        if rate < LEAST_RATE_SHARE * self._rate:
+        if rate < MIN_RATE_SHARE * self._rate:
             self._opening = None
-            self._doubt(
+            self._warn_or_raise(
                 f"is sampled at {rate:g} Hz, so it lacks the sound above {rate / 2:g} Hz that the "
                 f"model learned; for such audio, fit with audio.sample_rate={rate:g}"
             )
@@ -80,23 +81,23 @@ class Stream:
         opening = np.concatenate([self._opening, block[:wanted]])[:wanted]
         self._opening = None if last or len(opening) == wanted else opening
         if self._opening is None and (hz := self._scorer.cutoff_hz(torch.from_numpy(opening))):
-            self._doubt(
+            self._warn_or_raise(
                 f"lacks the sound above about {hz:.0f} Hz that the model learned, as after a codec "
                 "or a lower rate; for such audio, fit with audio.sample_rate="
                 f"{2 * hz // 1000:.0f}000"
             )
 
     def _check_the_whole(self) -> None:
-        least = max(self._scorer.shortest, self._strict * self._scorer.least_judged_s * self._rate)
+        least = max(self._scorer.shortest, self._strict * self._scorer.min_judged_s * self._rate)
         if self._samples_in < least:
             raise AudioanomError(
                 f"{self._name} is too short to score: {self._samples_in / self._rate:.3f} s, "
                 f"where {least / self._rate:.3f} s is the least"
             )
         if not (self._heard or self._scorer.hears_lasting_changes):
-            self._doubt("is silent, which this model cannot tell from normal")
+            self._warn_or_raise("is silent, which this model cannot tell from normal")
 
-    def _doubt(self, cause: str) -> None:
+    def _warn_or_raise(self, cause: str) -> None:
         if self._strict:
             raise AudioanomError(f"{self._name} {cause}")
         warn(f"{self._name} {cause}")

@@ -8,9 +8,9 @@ from scipy.signal import find_peaks
 
 from audioanom.inference.events import MERGE_GAP_S, Frames
 
-COUNTABLE = 10  # alarms; with fewer expected in the audio, the rate rests on extrapolation
+MIN_ALARMS = 10  # alarms; with fewer expected in the audio, the rate rests on extrapolation
 TAIL_PEAKS = 100
-LEAST_MARGIN = 0.01  # in log score, for audio that never varies
+MIN_MARGIN = 0.01  # in log score, for audio that never varies
 UNHEARD_MARGIN = 0.1  # in log score: a little audio lacks whole kinds of normal sound
 
 
@@ -18,19 +18,19 @@ def calibrated_threshold(normal: Sequence[Frames], per_hour: float) -> float:
     """From the peaks of held-out normal audio, whose log scores are given an exponential tail."""
     peaks = np.sort(np.concatenate([_peaks(frames) for frames in normal]))[::-1]
     allowed = per_hour * sum(frames.end_s[-1] for frames in normal) / 3600
-    count = max(1, min(len(peaks) // 2, max(TAIL_PEAKS, int(COUNTABLE * allowed))))
+    count = max(1, min(len(peaks) // 2, max(TAIL_PEAKS, int(MIN_ALARMS * allowed))))
     base = peaks[min(count, len(peaks) - 1)]
-    scale = max((peaks[:count] - base).mean(), LEAST_MARGIN)
+    scale = max((peaks[:count] - base).mean(), MIN_MARGIN)
     # The predictive quantile, which is higher the fewer peaks the scale was measured on.
     fitted = base + scale * count * ((count / allowed) ** (1 / max(count, 5)) - 1)
     counted = peaks[min(int(allowed), len(peaks) - 1)]
-    unheard = UNHEARD_MARGIN * max(0, 1 - allowed / COUNTABLE)
-    return math.exp(max(fitted, counted + LEAST_MARGIN) + unheard)
+    unheard = UNHEARD_MARGIN * max(0, 1 - allowed / MIN_ALARMS)
+    return math.exp(max(fitted, counted + MIN_MARGIN) + unheard)
 
 
 def hours_to_count(per_hour: float) -> float:
     """The held-out audio in which that rate could be counted."""
-    return COUNTABLE / per_hour
+    return MIN_ALARMS / per_hour
 
 
 def _peaks(frames: Frames) -> np.ndarray:

@@ -15,14 +15,14 @@ from audioanom.inference.events import Event, Frames
 from audioanom.report import media, page
 
 # What the page holds in full; with the sizes below, they keep it under 16 MB.
-MOST_TIMELINES, MOST_CARDS, MOST_ROWS, MOST_MARKS = 30, 150, 2000, 300
+MAX_TIMELINES, MAX_CARDS, MAX_ROWS, MAX_MARKS = 30, 150, 2000, 300
 COLUMNS = 1600
 CLIP_S, LEAD_S, BEFORE_S = 8, 1, 8
 FULL_BAR_DB, NOTABLE_DB = 20, 2
 
 
 @dataclass(frozen=True)
-class Heard:
+class FileScores:
     file: Path
     seconds: float
     scores: np.ndarray  # the highest in each column
@@ -35,12 +35,12 @@ class DetectionReport:
         self._rate, self._log_mel = detector.sample_rate, detector.scorer.spectra()
         self._centres_hz = page.band_centres_hz(self._log_mel, self._rate)
         self._threshold = detector.event_finder().threshold
-        self._heard: list[Heard] = []
+        self._heard: list[FileScores] = []
 
     def add(self, file: Path, frames: Frames, events: Sequence[Event]) -> None:
         starts = np.arange(0, len(frames), math.ceil(len(frames) / COLUMNS))
         highest = np.maximum.reduceat(frames.score, starts).astype(np.float32)
-        self._heard.append(Heard(file, float(frames.end_s[-1]), highest, events))
+        self._heard.append(FileScores(file, float(frames.end_s[-1]), highest, events))
 
     def write(self, path: Path, failures: Sequence[str]) -> None:
         """Reads again the files that it shows."""
@@ -48,20 +48,20 @@ class DetectionReport:
             ((heard.file, event) for heard in self._heard for event in heard.events),
             key=lambda pair: -pair[1].score,
         )
-        ranks = {pair: rank for rank, pair in enumerate(ranked[:MOST_ROWS], start=1)}
+        ranks = {pair: rank for rank, pair in enumerate(ranked[:MAX_ROWS], start=1)}
         by_score = sorted(self._heard, key=lambda heard: -heard.scores.max())
         timelines, cards = [], {}
         for place, heard in enumerate(by_score):
             own = {e: rank for e in heard.events if (rank := ranks.get((heard.file, e)))}
-            shown = [event for event, rank in own.items() if rank <= MOST_CARDS]
-            if place >= MOST_TIMELINES and not shown:
+            shown = [event for event, rank in own.items() if rank <= MAX_CARDS]
+            if place >= MAX_TIMELINES and not shown:
                 break
             spans = [span for event in shown for span in _spans(event)]
             excerpts = media.Excerpts(spans, self._rate)
             blocks = excerpts.passing(read_blocks(heard.file, self._rate, self._channel))
             pooled = math.ceil(heard.seconds * self._rate / self._log_mel.frame / COLUMNS)
             columns = media.spectra(blocks, self._log_mel, pooled)
-            if place < MOST_TIMELINES:
+            if place < MAX_TIMELINES:
                 timelines.append(self._timeline(heard, own, columns))
             for index, event in enumerate(shown):
                 cards[own[event]] = self._card(event, excerpts[2 * index], excerpts[2 * index + 1])
@@ -81,7 +81,7 @@ class DetectionReport:
         )
 
     def _timeline(
-        self, heard: Heard, ranks: dict[Event, int], columns: torch.Tensor
+        self, heard: FileScores, ranks: dict[Event, int], columns: torch.Tensor
     ) -> dict[str, Any]:
         # A logarithmic axis, from 0 at the top to 100.
         logs = np.log(np.append(heard.scores, self._threshold).clip(min=1e-3))
@@ -92,7 +92,7 @@ class DetectionReport:
             "picture": media.picture(columns),
             "points": " ".join(map("{:.2f},{:.1f}".format, places, heights)),
             "threshold_at": heights[-1],
-            "marks": sorted(ranks.items(), key=lambda pair: pair[1])[:MOST_MARKS],
+            "marks": sorted(ranks.items(), key=lambda pair: pair[1])[:MAX_MARKS],
             "time_ticks": page.time_ticks(heard.seconds),
         }
 

@@ -8,20 +8,19 @@ from typing import Any
 
 import torch
 
-from audioanom.audio.faults import CLEAN
 from audioanom.audio.features import LogMel
 from audioanom.audio.reading import read_blocks
-from audioanom.inference.classifier import SILENCE, Classifier, Diagnosis
-from audioanom.inference.summary import Summary
+from audioanom.inference.classifier import Classifier
+from audioanom.inference.diagnoses import CLEAN, SILENCE, Diagnosis, Summary
 from audioanom.report import media, page
 
 # What the page holds in full; they keep it under 16 MB.
-MOST_TIMELINES, MOST_EXAMPLES, MOST_ROWS = 40, 120, 2000
+MAX_TIMELINES, MAX_EXAMPLES, MAX_ROWS = 40, 120, 2000
 COLUMNS, CELLS, FRAME, BANDS = 1200, 600, 512, 64
 
 
 @dataclass(frozen=True)
-class Checked:
+class FileDiagnoses:
     file: Path
     summary: Summary
     lanes: dict[str, list[tuple[float, float]]]  # where each label is, in seconds
@@ -34,7 +33,7 @@ class DiagnosisReport:
         # Linear bands, since band limits and codecs show in the treble.
         bins = torch.arange(FRAME // 2 + 1) * BANDS // (FRAME // 2 + 1)
         self._bands = LogMel(FRAME, torch.nn.functional.one_hot(bins).float())
-        self._checked: list[Checked] = []
+        self._checked: list[FileDiagnoses] = []
 
     def add(self, file: Path, rows: Sequence[Diagnosis], summary: Summary) -> None:
         lanes: dict[str, list[tuple[float, float]]] = {k: [] for k in summary.shares if k != CLEAN}
@@ -44,13 +43,13 @@ class DiagnosisReport:
             spans.append((spans.pop()[0] if joins else row.start_s, row.end_s))
         likeliest = {row.label: row for row in sorted(rows, key=lambda row: row.probability)}
         clearest = {label: likeliest[label] for label in summary.faults}
-        self._checked.append(Checked(file, summary, lanes, clearest))
+        self._checked.append(FileDiagnoses(file, summary, lanes, clearest))
 
     def write(self, path: Path, failures: Sequence[str]) -> None:
         """Reads again the files that it shows."""
         ranked = sorted(self._checked, key=lambda one: -one.summary.faulty_share)
-        timelines, examples_left = [], MOST_EXAMPLES
-        for checked in ranked[:MOST_TIMELINES]:
+        timelines, examples_left = [], MAX_EXAMPLES
+        for checked in ranked[:MAX_TIMELINES]:
             examples = [*checked.clearest.values()][:examples_left]
             examples_left -= len(examples)
             timelines.append(self._timeline(checked, examples))
@@ -63,14 +62,14 @@ class DiagnosisReport:
             synthetic=self._classifier.settings.synthetic,
             checked=ranked,
             faulty_count=sum(bool(one.summary.faults) for one in ranked),
-            most_rows=MOST_ROWS,
+            most_rows=MAX_ROWS,
             labels=[one for one in (*self._classifier.labels, SILENCE) if one in seen - {CLEAN}],
             timelines=timelines,
             failures=failures,
             frequency_ticks=[(100 - 200 * hz / rate, page.hertz(hz)) for hz in (2000, 4000, 6000)],
         )
 
-    def _timeline(self, checked: Checked, examples: Sequence[Diagnosis]) -> dict[str, Any]:
+    def _timeline(self, checked: FileDiagnoses, examples: Sequence[Diagnosis]) -> dict[str, Any]:
         rate, seconds = self._classifier.sample_rate, checked.summary.seconds
         excerpts = media.Excerpts([(row.start_s, row.end_s) for row in examples], rate)
         blocks = excerpts.passing(read_blocks(checked.file, rate, self._channel))

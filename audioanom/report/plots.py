@@ -55,19 +55,21 @@ def _curves(
 def confusions(
     counts: np.ndarray, totals: np.ndarray, labels: Sequence[str], title: str, path: Path
 ) -> None:
-    """`totals` are the clips of each true label, which may each get several."""
+    """`totals` counts the clips of each true label. A clip may get several predicted labels."""
     figure = Figure((2.5 + 0.6 * len(labels),) * 2, layout="constrained")
     axes = figure.subplots()
-    shares = counts / totals[:, None].clip(min=1)
-    axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
-    for (row, column), share in np.ndenumerate(shares):
-        text, colour = f"{counts[row, column]}\n{share:.0%}", "white" if share > 0.5 else "black"
-        axes.text(column, row, text, ha="center", va="center", color=colour)
-    axes.set_xticks(range(len(labels)), labels, rotation=30, ha="right")
-    axes.set_yticks(range(len(labels)), labels)
-    axes.set(xlabel="Predicted", ylabel="True")
+    draw_confusions(axes, counts / totals[:, None].clip(min=1), labels)
     axes.set_title(title, fontsize=10, wrap=True, parse_math=False)
     figure.savefig(path, dpi=DPI)
+
+
+def draw_confusions(axes: Axes, shares: np.ndarray, labels: Sequence[str]) -> None:
+    from sklearn.metrics import ConfusionMatrixDisplay  # slow to import, and detectors need none
+
+    ConfusionMatrixDisplay(shares, display_labels=labels).plot(
+        ax=axes, cmap="Blues", values_format=".0%", colorbar=False, im_kw={"vmin": 0, "vmax": 1}
+    )
+    axes.tick_params("x", rotation=45, labelrotation_mode="xtick")
 
 
 def timelines(examples: Sequence[Timeline], title: str, path: Path) -> None:

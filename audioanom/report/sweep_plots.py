@@ -9,9 +9,9 @@ import numpy as np
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
-from audioanom.report.plots import DPI
+from audioanom.report.plots import DPI, draw_confusions
 
-MOST_CONFUSIONS = 8  # rows, and columns
+MAX_CONFUSIONS = 8  # rows, and columns
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ def results(grid: Grid, metric: str, path: Path) -> None:
 @rc_context({"text.parse_math": False, "font.size": 8})
 def confusions(grid: Grid, tables: Sequence[Sequence[Path]], path: Path) -> None:
     """Each finished cell's, in percent of the true class, which is the row."""
-    shape = min(len(grid.rows), MOST_CONFUSIONS), min(len(grid.columns), MOST_CONFUSIONS)
+    shape = min(len(grid.rows), MAX_CONFUSIONS), min(len(grid.columns), MAX_CONFUSIONS)
     figure = Figure((1.5 + 2 * shape[1], 1.2 + 2 * shape[0]), layout="constrained")
     figure.suptitle(f"{grid.title}\nPercent of each true class (row), by prediction", wrap=True)
     for (row, column), axes in np.ndenumerate(figure.subplots(*shape, squeeze=False)):
@@ -63,12 +63,6 @@ def confusions(grid: Grid, tables: Sequence[Sequence[Path]], path: Path) -> None
             continue
         (_, *labels), *lines = csv.reader(tables[row][column].read_text().splitlines())
         counts = np.array([line[1:] for line in lines], float)
-        shares = 100 * counts / counts.sum(axis=1, keepdims=True)
-        axes.imshow(shares, cmap="Blues", vmin=0, vmax=100)
-        for (true, called), share in np.ndenumerate(shares):
-            colour = "white" if share > 50 else "black"
-            axes.text(called, true, f"{share:.0f}", ha="center", va="center", color=colour)
-        axes.set_xticks(range(len(labels)), labels, rotation=45, ha="right")
-        axes.set_yticks(range(len(labels)), labels)
+        draw_confusions(axes, counts / counts.sum(axis=1, keepdims=True).clip(min=1), labels)
         axes.label_outer()
     figure.savefig(path, dpi=DPI)

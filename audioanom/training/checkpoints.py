@@ -13,7 +13,7 @@ from lightning.pytorch.plugins import TorchCheckpointIO
 from audioanom.errors import AudioanomError
 from audioanom.files import replacing
 from audioanom.inference.model_file import FORMAT_VERSION, require_known_version
-from audioanom.training.module import Diverged
+from audioanom.training.modules import Diverged
 
 
 class WholeFileIO(TorchCheckpointIO):

@@ -3,52 +3,64 @@
 import os
 import signal
 import sys
+import uuid
+from collections.abc import Sequence
 from contextlib import redirect_stdout
+from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 from lightning import Trainer, seed_everything
 from lightning.pytorch.plugins.environments import LightningEnvironment
 from lightning.pytorch.utilities.exceptions import MisconfigurationException
 
 from audioanom import run_folder
-from audioanom.config import ClassifierConfig, Config, DetectorConfig, FaultConfig, flattened
+from audioanom.config.schema import (
+    RunConfig,
+    flattened,
+)
 from audioanom.errors import AudioanomError, first_line
 from audioanom.inference.hardware import keep_freed_memory
 from audioanom.run_folder import Metrics
 from audioanom.training.callbacks import LoaderShare, SeedEachBatch
 from audioanom.training.checkpoints import LastGoodCheckpoint
-from audioanom.training.classifier_task import ClassifierTask
-from audioanom.training.detector_task import DetectorTask
-from audioanom.training.module import Diverged
+from audioanom.training.modules import Diverged
 from audioanom.training.resuming import run_to_resume
 from audioanom.training.stopping import SaveAndStop, Stopped, exiting_on_sigterm
-from audioanom.training.store import Store
-from audioanom.training.task import Task
-from audioanom.training.tracking import PARENT_RUN_VARIABLE, TrackedRun
+from audioanom.training.tasks import task_class
+from audioanom.training.tasks.base import Task
+from audioanom.training.tracking.run import PARENT_RUN_VARIABLE, TrackedRun
+from audioanom.training.tracking.store import Store
 from audioanom.training.trainer import build_trainer, leaving_cores_for
 
 
+@dataclass(frozen=True)
+class FitResult:
+    folder: Path  # the run folder, which `audioanom.load` opens
+    metrics: Metrics  # as in metrics.json
+    summary: str  # what the command prints
+
+
 @exiting_on_sigterm()
-def fit(config: Config, config_name: str, resume: bool = False) -> str:
-    """Returns the closing summary, which is empty on all ranks but the first."""
+def run_fit(config: RunConfig, config_name: str, resume: bool = False) -> FitResult | None:
+    """None on all ranks but the first."""
     trainer = build_trainer(config.trainer)
     run_id = run_to_resume(config) if resume else None
     if config.output_dir and not resume and trainer.is_global_zero:
         run_folder.require_unused(Path(config.output_dir))
     keep_freed_memory()
     seed_everything(config.seed, verbose=False)
-    task = _task(config, bf16=trainer.precision == "bf16-mixed")
+    task = task_class(config.model)(config, bf16=trainer.precision == "bf16-mixed")
     if not trainer.is_global_zero:  # the first rank alone writes, tracks and tests
         _train_as_another_rank(trainer, task, config, resume)
-        return ""
+        return None
 
-    run, name = TrackedRun(Store()), task.run_name
+    run = TrackedRun(Store())
     if not config.data.root:
-        name += "-synthetic"
         print("No data.root: the audio, and so every result, is synthetic.", file=sys.stderr)
     with run_folder.claimed(config.output_dir, config_name, config.to_yaml(), resume) as folder:
-        run.start(name, _tags(config, folder), run_id)
+        run.start(config.run_name or _default_name(config, task), _tags(config, folder), run_id)
         with run.recording():
             run.log_hyperparams(flattened(config.stored()) | _facts(trainer, task))
             run.log_file(folder / run_folder.CONFIG_FILE)
@@ -62,25 +74,15 @@ def fit(config: Config, config_name: str, resume: bool = False) -> str:
             run.log_metrics(numbers, trainer.global_step)
             for path in run_folder.results_in(folder):
                 run.log_file(path)
-    return _summary(task, results, folder, run)
+    return FitResult(folder, results, _summary(config.main_metrics, results, folder, run))
 
 
-def _task(config: Config, bf16: bool) -> Task:
-    if isinstance(config, DetectorConfig):
-        return DetectorTask(config, bf16)
-    if isinstance(config, FaultConfig):
-        from audioanom.training.fault_task import FaultTask  # only it needs rooms and encoders
-
-        return FaultTask(config, bf16)
-    return ClassifierTask(cast(ClassifierConfig, config), bf16)
-
-
-def _train_as_another_rank(trainer: Trainer, task: Task, config: Config, resume: bool) -> None:
+def _train_as_another_rank(trainer: Trainer, task: Task, config: RunConfig, resume: bool) -> None:
     checkpoint = Path(config.output_dir or "", run_folder.CHECKPOINT_FILE)
     try:
         _train(trainer, task, config, LastGoodCheckpoint(checkpoint, {}, None), resume)
     except (Stopped, Diverged):
-        # Lightning kills the first rank, before it has recorded why, if one that it started fails.
+        # If a rank that Lightning started fails, it kills the first before that records the cause.
         if not isinstance(
             getattr(trainer.strategy, "cluster_environment", None), LightningEnvironment
         ):
@@ -88,8 +90,10 @@ def _train_as_another_rank(trainer: Trainer, task: Task, config: Config, resume:
 
 
 def _train(
-    trainer: Trainer, task: Task, config: Config, saver: LastGoodCheckpoint, resume: bool
+    trainer: Trainer, task: Task, config: RunConfig, saver: LastGoodCheckpoint, resume: bool
 ) -> None:
+    if task.module is None:
+        return
     stopper = SaveAndStop(saver)
     callbacks = [*task.callbacks, SeedEachBatch(config.seed), LoaderShare(), saver, stopper]
     trainer.callbacks += callbacks  # type: ignore[attr-defined]
@@ -118,7 +122,14 @@ def _train(
         raise AudioanomError(f"trainer: {first_line(error)}") from error
 
 
-def _tags(config: Config, folder: Path) -> dict[str, str]:
+def _default_name(config: RunConfig, task: Task) -> str:
+    """The random ending tells apart the runs that a sweep starts in one second."""
+    mark = "" if config.data.root else "-synthetic"
+    started = f"{datetime.now():%Y%m%d-%H%M%S}-{uuid.uuid4().hex[:4]}"
+    return f"{config.model.name}-{task.subject}{mark}-{started}"
+
+
+def _tags(config: RunConfig, folder: Path) -> dict[str, str]:
     tags = {"data": config.data.name, "run_folder": str(folder.absolute())}
     if parent := os.environ.get(PARENT_RUN_VARIABLE):
         tags["mlflow.parentRunId"] = parent
@@ -130,16 +141,16 @@ def _facts(trainer: Trainer, task: Task) -> dict[str, Any]:
         "precision": trainer.precision,
         "device": trainer.strategy.root_device.type,
         "processes": trainer.world_size,
-        "weights": sum(weight.numel() for weight in task.module.parameters()),
+        "weights": sum(weight.numel() for weight in task.module.parameters()) if task.module else 0,
     }
 
 
-def _summary(task: Task, results: Metrics, folder: Path, run: TrackedRun) -> str:
+def _summary(main_metrics: Sequence[str], results: Metrics, folder: Path, run: TrackedRun) -> str:
     def shown(key: str) -> str:
         return "undefined" if results[key] is None else f"{results[key]:.3f}"
 
-    rows = {key: shown(key) for key in task.main_metrics if key in results}
-    if (first := task.main_metrics[0]) in results and results[first] is None:
+    rows = {key: shown(key) for key in main_metrics if key in results}
+    if (first := main_metrics[0]) in results and results[first] is None:
         rows[first] += " (the test data is all of one class)"
     elif results.get(f"{first}_ci_low") is not None:
         rows[first] += f" (95% interval {shown(f'{first}_ci_low')} to {shown(f'{first}_ci_high')})"

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 MOMENTUM = 0.95
 ADAM_RMS = 0.2  # of a usual Adam update, so that one learning rate suits both
-FEWEST_OUTPUTS = 16  # a layer with fewer is an output layer
+MIN_HIDDEN_OUTPUTS = 16  # a layer with fewer is an output layer
 
 
 class Muon(torch.optim.AdamW):
@@ -43,7 +43,7 @@ class Muon(torch.optim.AdamW):
 
 
 def _is_hidden(weight: Tensor) -> bool:
-    return weight.dim() > 1 and len(weight) >= FEWEST_OUTPUTS
+    return weight.dim() > 1 and len(weight) >= MIN_HIDDEN_OUTPUTS
 
 
 def _orthogonal(matrix: Tensor) -> Tensor:

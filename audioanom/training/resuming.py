@@ -3,13 +3,13 @@
 from pathlib import Path
 
 from audioanom import run_folder
-from audioanom.config import Config
-from audioanom.config_loading import load_config
+from audioanom.config.loading import load_config
+from audioanom.config.schema import RunConfig
 from audioanom.errors import AudioanomError
 from audioanom.training.checkpoints import read_checkpoint
 
 
-def run_to_resume(config: Config) -> str | None:
+def run_to_resume(config: RunConfig) -> str | None:
     """The MLflow run of the checkpoint in `output_dir`. Without one, None: a requeued job may
     have been stopped before its first, so the fit then starts from the beginning.
     """

@@ -4,6 +4,7 @@ Lightning's own handling saves nothing, exits with 0, and hangs when every rank 
 """
 
 import signal
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,7 +16,7 @@ from lightning.pytorch.callbacks import Checkpoint
 
 from audioanom.training.checkpoints import LastGoodCheckpoint
 
-VALIDATION_GRACE_S = 3  # one that ends within this gives a checkpoint of a whole epoch
+VALIDATION_GRACE_S = 3  # a validation may run on for this long, to save at the end of the epoch
 
 
 class Stopped(SystemExit):
@@ -25,12 +26,15 @@ class Stopped(SystemExit):
 
 @contextmanager
 def exiting_on_sigterm() -> Iterator[None]:
-    """By an exception, so that the run is recorded as killed."""
+    """Turns SIGTERM into an exception, so that the run is recorded as killed."""
 
     def stop(number: int, _: object) -> None:
         signal.signal(number, signal.SIG_IGN)  # launchers repeat it
         raise Stopped(number)
 
+    if not _can_handle_signals():
+        yield
+        return
     previous = signal.signal(signal.SIGTERM, stop)
     try:
         yield
@@ -39,7 +43,7 @@ def exiting_on_sigterm() -> Iterator[None]:
 
 
 class SaveAndStop(Checkpoint):
-    """A Checkpoint, so that it runs after the other callbacks. Put it after `saver` too."""
+    """It subclasses Checkpoint because Lightning runs those last. List it after `saver`."""
 
     def __init__(self, saver: LastGoodCheckpoint) -> None:
         self._saver = saver
@@ -47,7 +51,7 @@ class SaveAndStop(Checkpoint):
 
     def on_train_start(self, *_: Any) -> None:
         # Now, to replace Lightning's handlers; it restores the earlier ones itself.
-        for number in (signal.SIGTERM, signal.SIGINT):
+        for number in (signal.SIGTERM, signal.SIGINT) if _can_handle_signals() else ():
             signal.signal(number, self._note)
 
     def _note(self, number: int, _: object) -> None:
@@ -65,7 +69,7 @@ class SaveAndStop(Checkpoint):
     def on_validation_start(self, trainer: Trainer, module: LightningModule) -> None:
         self._validating_since = time.monotonic()
         batches = 0 if trainer.sanity_checking else int(sum(trainer.num_val_batches))
-        self._batches_of_every_rank = -_largest(trainer, -batches)
+        self._batches_of_every_rank = -_max_over_ranks(trainer, -batches)
 
     def on_validation_batch_start(
         self, trainer: Trainer, module: LightningModule, batch: Any, index: int, *_: int
@@ -75,16 +79,20 @@ class SaveAndStop(Checkpoint):
             self._stop_if_any(trainer, self.received * is_long)
 
     def on_train_epoch_end(self, trainer: Trainer, module: LightningModule) -> None:
-        if number := _largest(trainer, self.received):
+        if number := _max_over_ranks(trainer, self.received):
             raise Stopped(number)  # the saver has just saved
 
     def _stop_if_any(self, trainer: Trainer, own: int) -> None:
-        if number := _largest(trainer, own):
+        if number := _max_over_ranks(trainer, own):
             self._saver.save(trainer)
             raise Stopped(number)
 
 
-def _largest(trainer: Trainer, value: int) -> int:
+def _can_handle_signals() -> bool:
+    return threading.current_thread() is threading.main_thread()
+
+
+def _max_over_ranks(trainer: Trainer, value: int) -> int:
     if trainer.world_size == 1:
         return value
     own = torch.tensor(value, device=trainer.strategy.root_device)

@@ -19,3 +19,5 @@ optimizer:
   schedule: constant
 trainer:
   max_epochs: 10
+  limit_train_batches: null # all the audio in each epoch
+  limit_val_batches: null

@@ -11,10 +11,11 @@ from typing import Any
 
 import yaml
 
-from audioanom.config import Config, flattened
-from audioanom.config_loading import find_config, load_config
-from audioanom.config_text import read_config, split_override
-from audioanom.data.layouts import ALL, list_scenes
+from audioanom.config.loading import find_config, load_config
+from audioanom.config.schema import RunConfig, flattened
+from audioanom.config.text import read_config, split_override
+from audioanom.data.annotations import ALL_SCENES
+from audioanom.data.layouts import list_scenes
 from audioanom.errors import AudioanomError, unknown
 from audioanom.files import typed_path
 
@@ -35,7 +36,7 @@ class Cell:
         parts = [f"{key.rpartition('.')[2]}={value}" for key, value in self.values.items()]
         return re.sub(r"[^\w=,.+-]+", "_", ",".join(parts))
 
-    def load(self) -> Config:
+    def load(self) -> RunConfig:
         return load_config(self.config_path, self.overrides)
 
 
@@ -46,7 +47,7 @@ class Sweep:
     axes: dict[str, list[str]]
     fixed: dict[str, str]
     cells: list[Cell]
-    example: Config  # of the first cell that is valid
+    example: RunConfig  # of the first cell that is valid
     metric: str
     paper: dict[str, Any]  # its data, and its results nested by the grid's values
 
@@ -68,14 +69,14 @@ def load_sweep(path: Path, overrides: Sequence[str]) -> Sweep:
             "a sweep needs a config and values to try, such as --config monitor 'grid.seed=[0,1]'"
         )
     if axes.get("data.scene") == [EVERY_SCENE]:
-        example = _first_valid(_cells(axes | {"data.scene": [ALL]}, fixed, path))
+        example = _first_valid(_cells(axes | {"data.scene": [ALL_SCENES]}, fixed, path))
         axes["data.scene"] = list(list_scenes(example.data))  # type: ignore[arg-type]
     cells = _cells(axes, fixed, path)
     example = _first_valid(cells)
     # The same command comes back to the same folder, and so skips what it has finished.
     digest = hashlib.sha256(repr((axes, sorted(fixed.items()))).encode()).hexdigest()[:8]
     folder = typed_path(output_dir or f"outputs/{path.stem}-{digest}").absolute()
-    metric = metric or example.main_metric
+    metric = metric or example.main_metrics[0]
     return Sweep(path.stem, folder, axes, fixed, cells, example, metric, document.get("paper", {}))
 
 
@@ -123,7 +124,7 @@ def _cells(axes: dict[str, list[str]], fixed: dict[str, str], sweep_path: Path) 
     return cells
 
 
-def _first_valid(cells: Sequence[Cell]) -> Config:
+def _first_valid(cells: Sequence[Cell]) -> RunConfig:
     """A mistake that every cell shares stops the sweep; any other fails only its own cells."""
     errors = []
     for cell in cells:

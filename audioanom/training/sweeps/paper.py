@@ -4,9 +4,10 @@ from functools import reduce
 from pathlib import Path
 from typing import Any
 
-from audioanom.config_data import SceneData
-from audioanom.data.layouts import ALL, list_scenes
-from audioanom.data.speech_corpus import find_utterances
+from audioanom.config.data import SceneData
+from audioanom.data.annotations import ALL_SCENES
+from audioanom.data.layouts import list_scenes
+from audioanom.data.speakers import find_utterances
 from audioanom.training.sweeps.grid import Cell, Sweep
 
 DCASE_SIZE = (15, 1500)  # scenes, and test mixtures
@@ -27,7 +28,7 @@ def is_the_papers_data(sweep: Sweep) -> bool:
     if not (root := sweep.example.data.root) or "data.root" in sweep.axes:
         return False
     if sweep.paper.get("data") == "dcase2017":
-        scenes = list_scenes(SceneData(root, scene=ALL), only_test=True).values()
+        scenes = list_scenes(SceneData(root, scene=ALL_SCENES), only_test=True).values()
         return (len(scenes), sum(len(one.test) for one in scenes)) == DCASE_SIZE
     if sweep.paper.get("data") == "timit":
         found = find_utterances(Path(root))

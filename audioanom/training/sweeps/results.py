@@ -1,6 +1,5 @@
 """A sweep's results so far, as CSV, a Markdown table and figures."""
 
-import csv
 import json
 import re
 from collections.abc import Mapping
@@ -12,7 +11,7 @@ import numpy as np
 
 from audioanom import run_folder
 from audioanom.errors import AudioanomError
-from audioanom.files import as_text_cell, replacing
+from audioanom.files import as_text_cell, csv_table, replacing
 from audioanom.report import sweep_plots
 from audioanom.training.sweeps.grid import Cell, Sweep
 from audioanom.training.sweeps.paper import is_the_papers_data, papers_result
@@ -79,12 +78,8 @@ def _write_table(
     sweep: Sweep, finished: Finished, status: dict[str, str], paper: dict[str, float | None]
 ) -> None:
     metrics = dict.fromkeys([sweep.metric, *(key for one in finished.values() for key in one)])
-    with (
-        replacing(sweep.folder / TABLE) as partial,
-        partial.open("w", encoding="utf-8", newline="") as file,
-    ):
-        rows = csv.writer(file)
-        rows.writerow(map(as_text_cell, [*sweep.axes, "status", "paper", *metrics]))
+    header = map(as_text_cell, [*sweep.axes, "status", "paper", *metrics])
+    with csv_table(sweep.folder / TABLE, header) as rows:
         for cell in sweep.cells:
             values = (finished.get(cell.name, {}).get(key) for key in metrics)
             row = [*cell.values.values(), status[cell.name], paper[cell.name], *values]

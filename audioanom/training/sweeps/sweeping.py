@@ -5,11 +5,11 @@ import sys
 from audioanom.errors import AudioanomError, require_between
 from audioanom.run_folder import CONFIG_FILE
 from audioanom.training.stopping import exiting_on_sigterm
-from audioanom.training.store import Store
 from audioanom.training.sweeps.grid import Sweep
 from audioanom.training.sweeps.results import MARKDOWN, TABLE, finished_cells, write_results
 from audioanom.training.sweeps.workers import LOCKS, lock, run_cells
-from audioanom.training.tracking import TrackedRun
+from audioanom.training.tracking.run import TrackedRun
+from audioanom.training.tracking.store import Store
 
 RUN_ID_FILE = "mlflow_run.txt"
 

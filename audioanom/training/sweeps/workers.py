@@ -11,10 +11,10 @@ import torch
 from filelock import BaseFileLock, FileLock, Timeout
 
 from audioanom import run_folder
-from audioanom.config_loading import load_config
+from audioanom.config.loading import load_config
 from audioanom.errors import AudioanomError
 from audioanom.training.sweeps.grid import Cell, Sweep
-from audioanom.training.tracking import PARENT_RUN_VARIABLE
+from audioanom.training.tracking.run import PARENT_RUN_VARIABLE
 
 LOGS, LOCKS = "logs", ".locks"
 ERROR_START = "audioanom: error: "

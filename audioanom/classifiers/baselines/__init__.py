@@ -1,0 +1,17 @@
+"""TCAN's convolutional and recurrent baselines."""
+
+from dataclasses import dataclass
+
+from audioanom.classifiers.config import Channels, FilterBankConfig
+
+
+@dataclass
+class CNNConfig(FilterBankConfig):
+    network_class = f"{__name__}.cnn:SentenceCNN"
+
+
+@dataclass
+class LSTMConfig(FilterBankConfig):
+    network_class = f"{__name__}.lstm:AttentiveLSTM"
+
+    channels: Channels = 200

@@ -1,0 +1,1 @@
+"""Adding faults to clean speech. `chain.py` puts the steps in order."""

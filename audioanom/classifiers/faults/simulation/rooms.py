@@ -1,0 +1,67 @@
+"""Reverberation and echo."""
+
+import numpy as np
+import pyroomacoustics
+from numpy.random import Generator
+from scipy.signal import fftconvolve
+
+from audioanom.audio.levels import amplitude
+from audioanom.classifiers.faults.simulation.shaping import coloured, log_uniform, white
+
+DECAY_S = (0.35, 2.0)  # to fall by 60 dB
+LATE_DB = (-11, 4)  # all that follows the first 25 ms, against those
+EARLY_S = 0.025
+MAX_REFLECTIONS = 30
+
+
+def reverberant(speech: np.ndarray, rate: int, rng: Generator) -> np.ndarray:
+    room = (_shoebox, _hall, _hall, _echoes)[rng.integers(4)]
+    response = room(rate, rng).astype(np.float32)
+    early, late = np.split(response, [int(EARLY_S * rate)])
+    late *= amplitude(rng.uniform(*LATE_DB)) * np.linalg.norm(early) / np.linalg.norm(late)
+    heard, after = np.split(fftconvolve(speech, response[: len(speech)]), [len(speech)])
+    heard[: len(after)] += after * (rng.random() < 0.7)  # as if from the words before
+    return heard
+
+
+def in_a_dry_room(speech: np.ndarray, rate: int, rng: Generator) -> np.ndarray:
+    """No fault: the weak, short reflections of a desk and a furnished room."""
+    response = _tail(rng.uniform(0.05, 0.2), rate, rng)
+    response *= amplitude(rng.uniform(-22, -8)) / np.linalg.norm(response)
+    response[0] = 1
+    return fftconvolve(speech, response.astype(np.float32))[: len(speech)]
+
+
+def _shoebox(rate: int, rng: Generator) -> np.ndarray:
+    size = rng.uniform([4, 3, 2.5], [14, 10, 5])
+    walls = pyroomacoustics.Material(rng.uniform(0.1, 0.25))
+    room = pyroomacoustics.ShoeBox(size, rate, materials=walls, max_order=MAX_REFLECTIONS)
+    source, microphone = rng.uniform(0.1, 0.9, (2, 3)) * size
+    room.add_source(source).add_microphone(microphone).compute_rir()
+    return room.rir[0][0][int(np.linalg.norm(source - microphone) / room.c * rate) :]
+
+
+def _hall(rate: int, rng: Generator) -> np.ndarray:
+    """A tail that loses its treble first. Sparse ones sound like a reverb effect."""
+    decay_s = log_uniform(rng, *DECAY_S)
+    tail = coloured(_tail(decay_s, rate, rng), rate, 2, rng.uniform(-4, 0), rng)
+    bright = _tail(decay_s * rng.uniform(0.3, 1), rate, rng)
+    tail[: len(bright)] += bright * (np.linalg.norm(tail) / np.linalg.norm(bright) * rng.random())
+    delay = np.zeros(int(rng.uniform(0.003, 0.04) * rate))
+    return np.concatenate([[1], delay, tail / np.linalg.norm(tail) * rng.uniform(0.3, 1.5)])
+
+
+def _echoes(rate: int, rng: Generator) -> np.ndarray:
+    response, delay = np.zeros(2 * rate), int(log_uniform(rng, 0.035, 0.35) * rate)
+    for echo in range(rng.integers(2, 6)):
+        response[int(echo * delay * rng.uniform(0.8, 1.2))] = rng.uniform(0.35, 0.7) ** echo
+    return response[: response.nonzero()[0][-1] + 1]
+
+
+def _tail(decay_s: float, rate: int, rng: Generator) -> np.ndarray:
+    times = np.arange(int(0.8 * decay_s * rate), dtype=np.float32) / rate
+    density = min(1, log_uniform(rng, 0.02, 10)) + 3 * times
+    reflections = (
+        white(len(times), rng) * (rng.random(len(times)) < density) / density.clip(max=1) ** 0.5
+    )
+    return reflections * 10 ** (-3 * times / decay_s)

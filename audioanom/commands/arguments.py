@@ -1,0 +1,63 @@
+"""The arguments that several commands share."""
+
+import sys
+from argparse import ArgumentParser, Namespace
+from typing import TYPE_CHECKING
+
+from audioanom.errors import AudioanomError
+from audioanom.files import typed_path
+
+if TYPE_CHECKING:
+    from audioanom.inference.detector import Detector
+
+MODEL_HELP = "a run folder or model file"
+
+
+def add_config(parser: ArgumentParser, example: str) -> None:
+    parser.add_argument(
+        "--config", required=True, help=f"a YAML file, or a packaged config such as {example}"
+    )
+    parser.add_argument("overrides", nargs="*", metavar="key=value", help="such as data.root=DIR")
+
+
+def add_model(parser: ArgumentParser) -> None:
+    parser.add_argument("model", type=typed_path, metavar="MODEL", help=MODEL_HELP)
+    parser.add_argument("--scene", metavar="NAME", help="for a model that learned several")
+
+
+def add_detector(parser: ArgumentParser) -> None:
+    add_model(parser)
+    parser.add_argument("--threshold", type=float, metavar="X", help="default: the model's")
+    parser.add_argument(
+        "--follow-drift",
+        type=float,
+        metavar="SECONDS",
+        help="accept changes slower than this; it can absorb a slowly growing fault",
+    )
+
+
+def open_detector(args: Namespace) -> "Detector":
+    """The one that the arguments of `add_detector` describe."""
+    from audioanom.inference.detector import Detector
+    from audioanom.models.storage import load_model
+
+    detector = load_model(args.model, scene=args.scene)
+    if not isinstance(detector, Detector):
+        raise AudioanomError(f"{args.model} is a classifier; use it with classify --model")
+    if detector.settings.synthetic:
+        print("This model was trained on synthetic audio.", file=sys.stderr)
+    detector.threshold = detector.event_finder(args.threshold).threshold
+    if args.follow_drift is not None:
+        detector.follow_drift(args.follow_drift)
+    return detector
+
+
+def add_paths(parser: ArgumentParser) -> None:
+    parser.add_argument("paths", nargs="+", type=typed_path, metavar="PATH", help="files, folders")
+    add_channel(parser)
+
+
+def add_channel(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--channel", type=int, metavar="N", help="use this one, counted from 1, instead of the mix"
+    )

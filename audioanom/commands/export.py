@@ -1,0 +1,21 @@
+"""`audioanom export`: a model as ONNX."""
+
+from argparse import ArgumentParser, Namespace
+
+from audioanom.commands.arguments import add_model
+from audioanom.files import typed_path
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_model(parser)
+    parser.add_argument("file", type=typed_path, metavar="FILE.onnx")
+
+
+def run(args: Namespace) -> None:
+    from audioanom.commands.batch import require_writable
+    from audioanom.inference.export import export_onnx
+    from audioanom.inference.model_file import model_path
+    from audioanom.models.storage import load_model
+
+    require_writable([args.file], [model_path(args.model)])
+    export_onnx(load_model(args.model, "cpu", args.scene), args.file)

@@ -1,0 +1,1 @@
+"""The keys of a run, and loading them. Nothing here imports torch."""

@@ -1,0 +1,15 @@
+"""The layouts of corpora, one to a file. The first in a table that finds anything is used."""
+
+from audioanom.data.corpora import dcase2017, dcase2020, folders, speech_folders, timit
+
+# Each maps a SceneQuery to the scenes by name, or to None if the files are not in its layout.
+SCENE_LAYOUTS = (
+    dcase2017.find_scenes,
+    dcase2020.find_scenes,
+    folders.find_scenes,  # any folder, so it comes last
+)
+# Each maps audio files to utterances, or to none if they are not in its layout.
+SPEECH_LAYOUTS = (
+    timit.utterances_in,
+    speech_folders.utterances_in,  # any folder, so it comes last
+)

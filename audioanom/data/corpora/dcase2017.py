@@ -1,0 +1,83 @@
+"""Finds the mixtures of DCASE 2017 Task 2, and their events."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from audioanom.data.annotations import ALL_SCENES, Annotation, LabelledFile, Listing, SceneQuery
+from audioanom.errors import AudioanomError, first_line
+
+SUBSETS = {"devtrain": "train", "devtest": "validation", "evaltest": "test"}
+
+
+def find_scenes(query: SceneQuery) -> dict[str, Listing] | None:
+    # At any depth, since the hashed folder names differ between releases.
+    recipes = [p for p in query.files if p.suffix == ".yaml" and p.match("meta/mixture_recipes_*")]
+    if not recipes:
+        return None
+    scenes = _list_corpus(query.root, recipes, query.only_test)
+    if query.scene is None and len(scenes) > 1:
+        raise AudioanomError(
+            f"{query.root} is DCASE 2017: set data.scene to {ALL_SCENES}, or one of: "
+            + ", ".join(scenes)
+        )
+    return scenes
+
+
+def _list_corpus(root: Path, recipes: Sequence[Path], only_test: bool) -> dict[str, Listing]:
+    """The scenes that every needed subset has."""
+    scenes: dict[str, Listing] = defaultdict(Listing)
+    parts = {"evaltest": "test"} if only_test else SUBSETS
+    for subset, part in parts.items():
+        if not (own := [path for path in recipes if path.match(f"mixture_recipes_{subset}_*")]):
+            raise AudioanomError(
+                f"data.root {root} has no {subset} set of DCASE 2017 Task 2: "
+                f"found no meta/mixture_recipes_{subset}_*.yaml below it"
+            )
+        if len(folders := sorted({str(path.parents[1]) for path in own})) > 1:
+            raise AudioanomError(
+                f"data.root holds {len(folders)} {subset} sets, and must hold one: "
+                + ", ".join(folders)
+            )
+        for path in own:
+            for scene, mixture in _read(path):
+                getattr(scenes[scene], part).append(mixture)
+    return {
+        name: scenes[name]
+        for name in sorted(scenes)
+        if all(getattr(scenes[name], part) for part in parts.values())
+    }
+
+
+def _read(recipe_file: Path) -> list[tuple[str, LabelledFile]]:
+    try:
+        # The base loader leaves every value as text, so numpy tags in a recipe do no harm.
+        recipes = yaml.load(recipe_file.read_bytes(), yaml.CBaseLoader)
+        audio = recipe_file.parents[1] / "audio"
+        return [
+            (one["bg_classname"], LabelledFile(audio / one["mixture_audio_filename"], _events(one)))
+            for one in recipes
+        ]
+    except KeyError as error:
+        raise AudioanomError(f"{recipe_file}: a recipe lacks the field {error}") from error
+    except (yaml.YAMLError, TypeError, ValueError) as error:
+        raise AudioanomError(f"{recipe_file} is not a recipe list: {first_line(error)}") from error
+
+
+def _events(recipe: dict[str, Any]) -> tuple[Annotation, ...]:
+    name, *fields = recipe["annotation_string"].strip().split("\t")
+    if not fields:
+        return ()
+    onset, offset, label = fields
+    if not 0 <= float(onset) <= float(offset) < math.inf:
+        raise ValueError(f"the event in {name} runs from {onset} to {offset} s")
+    ebr = recipe.get("ebr")
+    return (
+        Annotation(
+            float(onset), float(offset), label, float(ebr) if isinstance(ebr, str) else None
+        ),
+    )

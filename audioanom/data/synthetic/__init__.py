@@ -1,0 +1,1 @@
+"""Generated corpora, so that a first run needs no download."""

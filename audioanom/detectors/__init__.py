@@ -1,0 +1,8 @@
+"""The detectors. Each line is a `model.name` and its config class, which is imported on use."""
+
+DETECTORS = {
+    "monitor": "audioanom.detectors.monitor:MonitorConfig",
+    "dcase_ae": "audioanom.detectors.dcase_ae:DenseAutoencoderConfig",
+    "wavenet": "audioanom.detectors.waveform:WaveNetConfig",
+    "cae": "audioanom.detectors.waveform:CAEConfig",
+}

@@ -1,0 +1,34 @@
+"""`monitor`: a network trained on synthetic anomalies, and a memory of normal backgrounds."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, ClassVar
+
+from audioanom.detectors.config import DetectorConfig
+from audioanom.inference.settings import DetectorSettings, Scoring
+from audioanom.validation import between
+
+# Dilation, and frames seen ahead. The wide layers look back only, so that alarms come early.
+LAYERS = ((1, 1), (2, 2), (4, 4), (8, 0), (16, 0))
+FRAMES_AHEAD = sum(ahead for _, ahead in LAYERS)
+
+
+@dataclass
+class MonitorConfig(DetectorConfig):
+    network_class = f"{__name__}.network:Spotter"
+    scorer_class = f"{__name__}.scorer:MonitorScorer"
+    scoring_method = "monitor"
+    defaults: ClassVar = {
+        "data": {"batch_size": 16},
+        "scoring": {"background_before_s": 5},
+        "optimizer": {"lr": 5e-3, "weight_decay": 0.05},
+        "trainer": {"max_epochs": 4},
+    }
+
+    channels: Annotated[int, between(1, 2048)] = 32
+
+    def lookahead_s(self, scoring: Scoring) -> float:
+        network_s = FRAMES_AHEAD * scoring.frame_s + scoring.smoothing_s
+        return max(super().lookahead_s(scoring), scoring.background_after_s + network_s)
+
+    def network_for(self, settings: DetectorSettings) -> Any:
+        return self.build_network(scenes=len(settings.scenes), bands=settings.scoring.bands)

@@ -1,0 +1,56 @@
+"""What streams, reports and export ask of a trained detector."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from audioanom.audio.features import LogMel, mel_filters
+from audioanom.inference.settings import DetectorSettings
+from audioanom.inference.stages import Stage
+
+
+class Scorer(ABC):
+    """Scores one scene, with a network if it has one and the tensors in `calibration`."""
+
+    follows_drift = False  # `stages` uses its `follow_drift_s`
+    hears_lasting_changes = True  # if not, silence scores as normal, and so is refused
+    exports_to_onnx = False  # every stage is torch code that never branches on a length
+    needs_threads = False  # a live block is enough work to share among threads
+    min_judged_s = 0.25  # in shorter audio, finding no event would mean nothing
+
+    def __init__(
+        self, network: Any, settings: DetectorSettings, scene: int, device: torch.device
+    ) -> None:
+        self.network, self.settings, self.device = network, settings, device
+        self.scene = torch.tensor([scene])
+        self.bf16 = False  # whether it scores in bfloat16
+        self.calibration: dict[str, Tensor] = {}
+        # A multiple of 32 samples keeps the FFT quick.
+        self.frame = 32 * round(settings.scoring.frame_s * settings.sample_rate / 32)
+
+    @property
+    def shortest(self) -> int:
+        """The fewest samples that can be scored."""
+        return self.frame
+
+    def frames_in(self, seconds: float) -> float:
+        return seconds / (self.frame / self.settings.sample_rate)
+
+    @abstractmethod
+    def stages(self, follow_drift_s: float | None = None) -> list[Stage]:
+        """From audio at the model's rate to a score for each frame: about 1 where it is normal."""
+
+    def spectra(self) -> LogMel:
+        """The bands that a report shows."""
+        rate, size = self.settings.sample_rate, 32 * round(self.settings.sample_rate / 500)
+        return LogMel(size, mel_filters(rate, size, 96, (0, rate / 2)))
+
+    def usual_spectrum(self, before: Tensor, during: Tensor) -> Tensor:
+        """The normal spectrum to compare an event with, given the medians before and in it."""
+        return before
+
+    def cutoff_hz(self, audio: Tensor) -> float | None:
+        """The cut-off, if a low-pass filter has removed a band that the training audio had."""
+        return None

@@ -1,0 +1,130 @@
+"""Saving a trained model to its file, and building it again from one."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, cast
+
+import torch
+from torch import Tensor, nn
+from torch.nn.modules.module import register_module_parameter_registration_hook
+
+from audioanom.classifiers.config import ClassifierConfig
+from audioanom.detectors.config import DetectorConfig
+from audioanom.errors import AudioanomError, unknown
+from audioanom.inference.classifier import Classifier
+from audioanom.inference.detector import Detector
+from audioanom.inference.hardware import default_device, keep_freed_memory
+from audioanom.inference.model_file import (
+    model_path,
+    read_model_file,
+    reporting_damage,
+    write_model_file,
+)
+from audioanom.inference.settings import ClassifierSettings, DetectorSettings
+from audioanom.models import settings_from
+
+PACKAGED_MODEL = Path(__file__).parents[1] / "pretrained" / "diagnose.safetensors"
+NETWORK_PREFIX = "network."
+
+Device = str | torch.device | None
+
+
+def save_model(model: Sequence[Detector] | Classifier, path: Path) -> None:
+    """A classifier; or a detector for each scene, which share any network."""
+    metadata: dict[str, Any] = {"threshold": None, "labels": None}
+    tensors: dict[str, Tensor] = {}
+    if isinstance(model, Classifier):
+        network = model.network
+        metadata |= asdict(model.settings) | {"kind": "classifier"}
+    else:
+        network, settings = model[0].scorer.network, model[0].settings
+        thresholds = [detector.threshold for detector in model]
+        metadata |= asdict(settings) | {"kind": "detector"}
+        metadata["threshold"] = thresholds if settings.scenes else thresholds[0]
+        for prefix, detector in zip(_calibration_prefixes(settings), model, strict=True):
+            tensors |= {prefix + name: one for name, one in detector.scorer.calibration.items()}
+    if network is not None:
+        tensors |= network.state_dict(prefix=NETWORK_PREFIX)
+    write_model_file(path, metadata, tensors)
+
+
+def load_model(
+    model: Path, device: Device = None, scene: str | None = None
+) -> Detector | Classifier:
+    """`scene` chooses among those of a detector that learned several."""
+    loaded = load_all_scenes(model, device)
+    scenes = [] if isinstance(loaded, Classifier) else loaded[0].settings.scenes
+    if not scenes and scene is not None:
+        raise AudioanomError(f"{model} did not learn several scenes, so there is none to choose")
+    if isinstance(loaded, Classifier):
+        return loaded
+    if scenes and scene is None:
+        raise AudioanomError(
+            f"{model} learned several scenes; choose one (--scene) from: {', '.join(scenes)}"
+        )
+    if scenes and scene not in scenes:
+        raise unknown("scene", scene, scenes)
+    return loaded[scenes.index(scene) if scene is not None else 0]
+
+
+def load_all_scenes(model: Path, device: Device = None) -> list[Detector] | Classifier:
+    """`model` is a model file, or a run folder that holds one."""
+    path, target = model_path(model), torch.device(device or default_device())
+    if not path.is_file():
+        raise AudioanomError(f"{path}: no such model file")
+    keep_freed_memory()
+    with reporting_damage(path):
+        metadata, tensors = read_model_file(path)
+        if metadata["kind"] == "detector":
+            return _detectors(metadata, tensors, target)
+        settings = settings_from(ClassifierSettings, metadata)
+        config = cast(ClassifierConfig, settings.network)
+        network = _network(lambda: config.build_network(classes=len(settings.labels)), tensors)
+        return config.build_classifier(network, settings, target)
+
+
+def _detectors(
+    metadata: dict[str, Any], tensors: dict[str, Tensor], device: torch.device
+) -> list[Detector]:
+    settings = settings_from(DetectorSettings, metadata)
+    config = cast(DetectorConfig, settings.network)
+    config.check_scoring(settings.scoring)
+    network = _network(lambda: config.network_for(settings), tensors)
+    thresholds = metadata["threshold"] if settings.scenes else [metadata["threshold"]]
+    scorers, detectors = config.build_scorers(network, settings, device), []
+    for scorer, prefix, threshold in zip(
+        scorers, _calibration_prefixes(settings), thresholds, strict=True
+    ):
+        scorer.load_calibration(_with_prefix(prefix, tensors))
+        detectors.append(Detector(scorer, None if threshold is None else float(threshold)))
+    return detectors
+
+
+def _calibration_prefixes(settings: DetectorSettings) -> list[str]:
+    return [f"calibration.{index}." for index in range(len(settings.scenes))] or ["calibration."]
+
+
+def _with_prefix(prefix: str, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+    return {k.removeprefix(prefix): one for k, one in tensors.items() if k.startswith(prefix)}
+
+
+def _network(build: Callable[[], Any], tensors: dict[str, Tensor]) -> Any:
+    weights = _with_prefix(NETWORK_PREFIX, tensors)
+    unclaimed = sum(tensor.numel() for tensor in weights.values())
+
+    def claim(module: nn.Module, name: str, parameter: nn.Parameter) -> None:
+        """Stops a small file from making us build a huge network."""
+        nonlocal unclaimed
+        if (unclaimed := unclaimed - parameter.numel()) < 0:
+            raise RuntimeError("too few weights")
+
+    try:
+        # Loading must not move the caller's random numbers.
+        with register_module_parameter_registration_hook(claim), torch.random.fork_rng(devices=[]):
+            network = build()
+        if network is not None:
+            network.load_state_dict(weights)
+    except RuntimeError as error:
+        raise ValueError("its weights do not fit its network") from error
+    return network

@@ -1,0 +1,156 @@
+"""The LightningModules: for detectors, for the paper's distortions and for real-world faults."""
+
+import math
+from dataclasses import asdict
+from functools import partial
+from typing import Any, cast
+
+import torch
+from lightning import LightningModule
+from lightning.pytorch.utilities.types import OptimizerLRScheduler
+from torch import Tensor
+from torch.nn import functional as F
+from torch.optim.lr_scheduler import ExponentialLR, LambdaLR
+
+from audioanom.classifiers.config import ClassifierConfig
+from audioanom.config.schema import OptimizerConfig
+from audioanom.detectors.config import DetectorConfig
+from audioanom.errors import AudioanomError
+from audioanom.inference.classifier import Classifier
+from audioanom.inference.compiled import CompiledOnFirstUse
+from audioanom.inference.settings import ClassifierSettings, DetectorSettings
+from audioanom.training.muon import Muon
+
+WARM_UP_SHARE = 0.05  # of the steps, for the cosine schedule
+GPU_CHECK_EVERY = 50  # steps between checks that the loss is finite
+DECAY_PER_EPOCH = 0.95  # of the learning rate, for the exponential schedule
+
+
+class Diverged(AudioanomError):
+    """The loss or the weights are no longer finite."""
+
+
+def _counted(items: int) -> Any:
+    """Lightning averages the ranks' counts, and would round down an integer's mean."""
+    return float(items)
+
+
+class _Module(LightningModule):
+    def __init__(
+        self,
+        network: Any,
+        settings: DetectorSettings | ClassifierSettings,
+        optimizer: OptimizerConfig,
+    ) -> None:
+        super().__init__()
+        # As plain values, so that a checkpoint loads without running code.
+        plain = {"settings": asdict(settings), "optimizer": asdict(optimizer)}
+        self.save_hyperparameters(plain, logger=False)
+        self.network, self.optimizer_config = network, optimizer
+
+    def _optimizer(self) -> torch.optim.Optimizer:
+        return torch.optim.AdamW(  # Adam, when there is no weight decay
+            self.parameters(),
+            self.optimizer_config.lr,
+            weight_decay=self.optimizer_config.weight_decay,
+            fused=not self.trainer.gradient_clip_val,  # Lightning cannot clip a fused one
+        )
+
+    def configure_optimizers(self) -> OptimizerLRScheduler:
+        optimizer = self._optimizer()
+        if self.optimizer_config.schedule == "constant":
+            return optimizer
+        if self.optimizer_config.schedule == "exponential":
+            return [optimizer], [ExponentialLR(optimizer, DECAY_PER_EPOCH)]
+        steps = max(1, self.trainer.estimated_stepping_batches)
+        if self.trainer.max_epochs == self.trainer.max_steps == -1:
+            raise AudioanomError("optimizer.schedule=cosine needs an end: set trainer.max_epochs")
+
+        def factor(step: int) -> float:
+            warmed = min(1, (step + 1) / (WARM_UP_SHARE * steps))
+            return warmed * math.cos(math.pi / 2 * step / steps) ** 2
+
+        cosine = LambdaLR(optimizer, factor)
+        return {"optimizer": optimizer, "lr_scheduler": {"scheduler": cosine, "interval": "step"}}
+
+    def on_train_epoch_end(self) -> None:
+        # Reading them reduces them over the ranks. The progress bar has done so on the first
+        # rank alone, which waits there for the others.
+        _ = self.trainer.callback_metrics
+
+    def _checked_and_logged(self, loss: Tensor, batch_size: int) -> Tensor:
+        name = "train/loss" if self.training else "val/loss"
+        # Reading the loss makes the CPU wait for a GPU, instead of preparing the next step.
+        is_due = loss.is_cpu or self.global_step % GPU_CHECK_EVERY == 0
+        # One rank must not stop alone: with several, the next checkpoint notices in all.
+        if is_due and self.trainer.world_size == 1 and not loss.isfinite():
+            raise Diverged(f"{name} is {loss.item()} at step {self.global_step}")
+        self.log(name, loss, batch_size=_counted(batch_size), sync_dist=not self.training)
+        return loss
+
+
+class DetectionModule(_Module):
+    def __init__(
+        self, network: Any, settings: DetectorSettings, optimizer: OptimizerConfig
+    ) -> None:
+        super().__init__(network, settings, optimizer)
+        self._config = cast(DetectorConfig, settings.network)
+        self._loss_input = partial(self._config.scorer_type().loss_input, settings=settings)
+        self._compiled_loss = CompiledOnFirstUse(self.network.loss)
+        self._compiled_batch_size = 0
+
+    def on_train_start(self) -> None:
+        batch_size = getattr(self.trainer.train_dataloader, "batch_size", 0)
+        steps = self.trainer.estimated_stepping_batches
+        if self._config.is_worth_compiling(self.device.type, steps, batch_size):
+            self._compiled_batch_size = batch_size
+
+    def training_step(self, batch: list[Tensor]) -> Tensor:
+        """A batch is the network's input, each item's scene, and any targets."""
+        inputs, *rest = batch
+        inputs = self._loss_input(inputs)
+        is_compiled = self.training and len(inputs) == self._compiled_batch_size
+        loss = (self._compiled_loss if is_compiled else self.network.loss)(inputs, *rest)
+        return self._checked_and_logged(loss, len(inputs))
+
+    validation_step = training_step
+
+
+class _ClassifierModule(_Module):
+    def __init__(self, settings: ClassifierSettings, optimizer: OptimizerConfig) -> None:
+        network = settings.network.build_network(classes=len(settings.labels))
+        super().__init__(network, settings, optimizer)
+        self.settings = settings
+
+    def classifier(self, device: torch.device) -> Classifier:
+        config = cast(ClassifierConfig, self.settings.network)
+        return config.build_classifier(self.network, self.settings, device)
+
+
+class DistortionModule(_ClassifierModule):
+    def training_step(self, batch: tuple[Tensor, Tensor]) -> Tensor:
+        clips, labels = batch
+        logits = self.network(clips).float()
+        self.log(
+            "train/accuracy" if self.training else "val/accuracy",
+            (logits.argmax(dim=1) == labels).float().mean(),
+            on_step=False,
+            on_epoch=True,
+            batch_size=_counted(len(clips)),
+            sync_dist=True,
+        )
+        return self._checked_and_logged(F.cross_entropy(logits, labels), len(clips))
+
+    validation_step = training_step
+
+
+class FaultModule(_ClassifierModule):
+    def _optimizer(self) -> torch.optim.Optimizer:
+        return Muon(self, self.optimizer_config.lr, self.optimizer_config.weight_decay)
+
+    def training_step(self, batch: tuple[Tensor, Tensor]) -> Tensor:
+        clips, present = batch
+        loss = F.binary_cross_entropy_with_logits(self.network(clips).float(), present)
+        return self._checked_and_logged(loss, len(clips))
+
+    validation_step = training_step

@@ -1,0 +1,79 @@
+"""Scoring labelled recordings with a deployed detector, and drawing the results."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import cast
+
+import numpy as np
+from tqdm import tqdm
+
+from audioanom import run_folder
+from audioanom.audio.windows import WINDOW_S, window_events
+from audioanom.data.recordings import Recording
+from audioanom.detectors.base import TrainableScorer
+from audioanom.inference.detector import Detector
+from audioanom.inference.events import find_events
+from audioanom.report import plots
+from audioanom.training import metrics
+from audioanom.training.tasks.detection_metrics import Scored, ranked_items
+
+WINDOWS_AT_ONCE = 256  # read for the paper's score
+MAX_TIMELINES = 6
+
+
+def score_recordings(
+    detector: Detector, recordings: Sequence[Recording], doing: str
+) -> list[Scored]:
+    progress = tqdm(recordings, doing, unit="file", leave=False, delay=0.5)
+    windows = sum(one.window_count for one in recordings)
+    return [_score(detector, one, windows) for one in progress]
+
+
+def _score(detector: Detector, recording: Recording, all_windows: int) -> Scored:
+    count, paper_scores = recording.window_count, None
+    frames = detector.score_blocks(recording.blocks(), str(recording.labelled.path))
+    if (scorer := cast(TrainableScorer, detector.scorer)).has_paper_score:
+        runs = (range(count)[at : at + WINDOWS_AT_ONCE] for at in range(0, count, WINDOWS_AT_ONCE))
+        scores = [scorer.paper_scores(recording.windows(run), all_windows) for run in runs]
+        paper_scores = np.concatenate(scores)
+    centres_s = (np.arange(count) + 0.5) * WINDOW_S
+    return Scored(
+        recording,
+        np.interp(centres_s, (frames.start_s + frames.end_s) / 2, frames.score),
+        paper_scores,
+        window_events(recording.labelled.spans, count),
+        float(frames.score.mean()),
+        None if detector.threshold is None else find_events(frames, detector.threshold),
+    )
+
+
+def draw_results(scored: Sequence[Scored], title: str, folder: Path) -> None:
+    items = ranked_items(scored)
+    labels = np.concatenate(items.labels)
+    both = {"deployed score": np.concatenate(items.scores)}
+    if items.paper_scores is not None:
+        both["paper's score"] = items.paper_scores
+    roc = {k: (metrics.roc_curve(v, labels), metrics.auc(v, labels)) for k, v in both.items()}
+    pr = {k: (metrics.pr_curve(v, labels), metrics.pr_auc(v, labels)) for k, v in both.items()}
+    plots.roc(roc, title, folder / run_folder.ROC_PLOT)
+    plots.precision_recall(pr, float(labels.mean()), title, folder / run_folder.PR_PLOT)
+    plots.timelines(_examples(scored), title, folder / run_folder.TIMELINES_PLOT)
+
+
+def _examples(scored: Sequence[Scored]) -> list[plots.Timeline]:
+    """The first recording of each kind, and the first with no event: not the best ones."""
+    firsts: dict[object, Scored] = {}
+    for one in scored:
+        labelled = one.recording.labelled
+        firsts.setdefault((labelled.anomalous_clip, *{e.label for e in labelled.events}), one)
+    return [
+        plots.Timeline(
+            ", ".join(map(str, one.recording.labelled.events[:3]))
+            or ("no event" if one.recording.labelled.is_normal else "an anomalous clip"),
+            one.recording.audio.read(0, plots.TIMELINE_S * one.recording.rate),
+            one.recording.rate,
+            one.scores,
+            one.recording.labelled.spans,
+        )
+        for one in list(firsts.values())[:MAX_TIMELINES]
+    ]

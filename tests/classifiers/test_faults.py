@@ -1,0 +1,190 @@
+"""Making real-world faults, and fitting a classifier of them."""
+
+import json
+
+import numpy as np
+import pytest
+import soundfile
+import soxr
+import torch
+from conftest import Run, noise, same_model
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.signal import correlate
+
+import audioanom
+from audioanom.audio.levels import rms
+from audioanom.classifiers.faults import FAULT_LABELS
+from audioanom.classifiers.faults.network import FaultFinder
+from audioanom.classifiers.faults.simulation import codecs, interference, rooms, transmission
+from audioanom.classifiers.faults.simulation.shaping import band_power
+from audioanom.classifiers.faults.views import two_views
+from audioanom.cli import main
+from audioanom.config.data import FaultData
+from audioanom.data.faults import load_faulty_clips, split_backgrounds
+from audioanom.training.modules import FaultModule
+from audioanom.training.muon import Muon
+from audioanom.training.tasks.faults import CLEAN_WEIGHT, measure, platt_scaling
+
+RATE = 16000
+generators = pytest.mark.parametrize("rng", [np.random.default_rng(seed) for seed in range(6)])
+
+
+@pytest.fixture(scope="module")
+def voice(speech):
+    return soundfile.read(speech / "synthetic_00/0.wav", dtype="float32")[0][: 2 * RATE]
+
+
+@pytest.fixture(scope="module")
+def backgrounds(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("backgrounds")
+    for number in range(4):
+        soundfile.write(folder / f"{number}.wav", noise(1.5, seed=number), 8000)
+    return folder
+
+
+@generators
+def test_each_fault_does_what_its_name_says(rng, voice):
+    clipped = transmission.clipped(voice, True, rng)
+    assert np.abs(clipped).max() < 0.8 * np.abs(voice).max()
+
+    hiss = noise(2, RATE)
+    narrow = transmission.band_limited(hiss, RATE, False, rng)
+    middle, top = band_power(narrow, RATE, (700, 1200), (7000, 7500))
+    assert top < 0.01 * middle
+
+    assert len(np.unique(transmission.quantized(voice, False, rng))) < 1000 < len(np.unique(voice))
+    assert (
+        0.004 < np.mean(np.abs(transmission.with_lost_packets(hiss, RATE, rng) - hiss) > 1e-5) < 0.7
+    )
+
+    peak_hz = np.abs(np.fft.rfft(interference.hum(RATE, RATE, rng))).argmax()
+    assert min(abs(peak_hz / hz - round(peak_hz / hz)) for hz in (50, 60)) < 0.1
+
+    clicks = interference.clicks(2 * RATE, RATE, rng)
+    assert np.abs(clicks).max() >= 2
+    assert np.mean(clicks != 0) < 0.2
+
+    late = rooms.reverberant(np.eye(1, RATE)[0], RATE, rng)
+    assert np.sum(late[400:] ** 2) > 0.05 * np.sum(late[:400] ** 2)
+
+
+@pytest.mark.parametrize("coding", dict.fromkeys(codecs.AUDIBLE + codecs.INAUDIBLE), ids=str)
+def test_every_encoder_changes_the_speech_and_keeps_it(coding, voice):
+    heard = codecs.coded(voice, RATE, (coding,), np.random.default_rng(0))
+    likeness = np.abs(correlate(heard, voice)).max() / (len(voice) * rms(heard) * rms(voice))
+    assert len(heard) == len(voice)
+    assert (0.4 if coding in codecs.AUDIBLE else 0.85) < likeness < 0.99999
+
+
+@settings(max_examples=20, derandomize=True, deadline=None)
+@given(st.sampled_from([8000, 16000, 44100]), st.integers(1, 40))
+def test_the_two_views_are_the_same_for_any_blocks(rate, pieces):
+    audio = noise(0.5, rate)
+    both = np.concatenate([*two_views(iter(np.array_split(audio, pieces)), rate, RATE)])
+    np.testing.assert_allclose(both[:, 0], soxr.resample(audio, rate, RATE), atol=1e-6)
+    nearest = (np.arange(8000) * (rate / RATE) + 0.5).astype(int).clip(max=len(audio) - 1)
+    assert np.array_equal(both[:, 1], audio[nearest])
+
+
+def test_clips_repeat_and_their_level_tells_no_label(speech, backgrounds):
+    data = FaultData(str(speech), backgrounds=str(backgrounds), clip_s=0.5)
+    clips = load_faulty_clips(data, ["train"], seed=0)["train"]
+    audio, present = (
+        torch.stack(column) for column in zip(*map(clips.__getitem__, range(300)), strict=True)
+    )
+    assert audio.shape == (300, 8000, 2)
+    assert audio.abs().max() < 1.5
+    assert torch.equal(clips[7][0], audio[7])
+    assert present.sum(dim=0).min() > 10
+    assert torch.equal(present[:, 0] == 1, present[:, 1:].sum(dim=1) == 0)
+    level = audio[..., 0].std(dim=1).log()
+    assert torch.corrcoef(torch.cat([level[None], present.T]))[0, 1:].abs().max() < 0.25
+
+
+def test_whole_backgrounds_are_kept_out_of_training(backgrounds, speech, tmp_path, fails):
+    splits = split_backgrounds(str(backgrounds))
+    assert [len(splits[name]) for name in ("train", "val", "test")] == [2, 1, 1]
+    assert len({file for files in splits.values() for file in files}) == 4
+    command = ["fit", "--config", "diagnose", f"data.root={speech}", f"data.backgrounds={tmp_path}"]
+    assert "three recordings" in fails(*command)
+    for name in "abc":
+        soundfile.write(tmp_path / f"{name}.wav", np.zeros(RATE * 2), RATE)
+    assert ".wav is silent" in fails(*command)
+
+
+def test_calibration_undoes_overconfidence():
+    torch.manual_seed(0)
+    honest = 2 * torch.randn(5000, 3)
+    truth = (torch.rand(5000, 3) < honest.sigmoid()).float()
+    scale, shift = platt_scaling(3 * honest + 1, truth)
+    assert scale.tolist() == pytest.approx([1 / 3] * 3, rel=0.1)
+    assert shift.tolist() == pytest.approx([np.log(CLEAN_WEIGHT) - 1 / 3, -1 / 3, -1 / 3], abs=0.15)
+
+
+def test_the_metrics_count_the_rows_that_classify_would_print():
+    class Clips(list):
+        speaker = str
+
+    truth = torch.eye(10)[[0, 0, *range(1, 10)]]
+    logits = 20 * truth - 10
+    logits[0, FAULT_LABELS.index("hum")] = 10
+    results = measure(logits, truth, Clips(truth), "test", 0)
+    assert results["test/clean_flagged"] == 0.5
+    assert results["test/f1_by_class/hum"] == results["test/f1_by_class/clean"] == 2 / 3
+    assert results["test/macro_f1"] == pytest.approx((8 + 4 / 3) / 10)
+
+
+def test_muon_moves_every_direction_of_a_hidden_layer_about_equally():
+    layer = torch.nn.Linear(40, 20)
+    before, bias = layer.weight.detach().clone(), layer.bias.detach().clone()
+    layer.weight.grad = torch.randn(20, 40) * torch.logspace(-1, 0, 20)[:, None]
+    layer.bias.grad = torch.ones(20)
+    Muon(layer, lr=0.1, weight_decay=0).step()
+    sizes = torch.linalg.svdvals(layer.weight.detach() - before)
+    assert sizes.max() < 2 * sizes.min()
+    torch.testing.assert_close(layer.bias.detach(), bias - 0.1)
+
+
+def test_the_network_is_finite_on_odd_audio():
+    network = FaultFinder(10, 8).eval()
+    for odd in (torch.zeros(1, 8000), torch.ones(1, 8000), torch.eye(1, 47_999)):
+        assert network(odd).isfinite().all()
+
+
+def test_a_fit_learns_resumes_exactly_and_evaluates(
+    speech, backgrounds, tmp_path, monkeypatch, capsys
+):
+    def fit(folder, *more):
+        data = [f"data.root={speech}", f"data.backgrounds={backgrounds}", "data.clip_s=0.5"]
+        data += [
+            "data.epoch_clips=256",
+            "data.test_clips=96",
+            "data.batch_size=16",
+            "data.workers=0",
+        ]
+        trainer = ["trainer.max_epochs=2", "trainer.accelerator=cpu", "trainer.precision=32"]
+        keys = [*data, *trainer, "model.channels=16", f"output_dir={folder}"]
+        return main(["fit", "--config", "diagnose", *keys, *more])
+
+    whole = tmp_path / "whole"
+    assert fit(whole) == 0
+    metrics = Run(whole).metrics
+    assert metrics["test/f1_by_class/band_limited"] > 0.6
+    assert metrics["backgrounds"] == split_backgrounds(str(backgrounds))["test"][0].name
+    assert (whole / "confusion.png").exists()
+    assert audioanom.load(whole).labels == list(FAULT_LABELS)
+
+    def interrupt(self):
+        if self.current_epoch == 1:
+            raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(SystemExit):  # noqa: PT012
+        patch.setattr(FaultModule, "on_train_epoch_start", interrupt)
+        fit(tmp_path / "halves")
+    assert fit(tmp_path / "halves", "--resume") == 0
+    assert same_model(whole, tmp_path / "halves")
+
+    capsys.readouterr()
+    assert main(["evaluate", str(whole)]) == 0
+    assert json.loads(capsys.readouterr().out).items() <= metrics.items()
