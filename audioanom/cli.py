@@ -11,7 +11,7 @@ from typing import Any
 
 from audioanom import __version__
 from audioanom.commands import COMMANDS
-from audioanom.errors import AudioanomError, AudioanomWarning, FaultsFound
+from audioanom.errors import AudioanomError, AudioanomWarning, FaultsFound, inform
 from audioanom.files import typed_path
 
 
@@ -57,16 +57,16 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except FaultsFound as found:
-        print(f"audioanom: {found}", file=sys.stderr)
+        inform(f"audioanom: {found}")
         return 3
     except (AudioanomError, OSError) as error:
-        print(f"audioanom: error: {error}", file=sys.stderr)
+        inform(f"audioanom: error: {error}")
         return 1
     except KeyboardInterrupt:
-        print("audioanom: interrupted", file=sys.stderr)
+        inform("audioanom: interrupted")
         return 130
     return 0
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-    print(f"audioanom: warning: {message}", file=sys.stderr)
+    inform(f"audioanom: warning: {message}")

@@ -1,6 +1,7 @@
-"""The error that commands print as one line, with no traceback, and its warning."""
+"""Errors, which commands print as one line with no traceback; warnings; and messages."""
 
 import re
+import sys
 import warnings
 from collections.abc import Iterable
 
@@ -21,6 +22,11 @@ class FaultsFound(Exception):
 
 class AudioanomWarning(UserWarning):
     """The work went on, but the user should know."""
+
+
+def inform(message: str) -> None:
+    """On standard error, since standard output holds the results."""
+    print(message, file=sys.stderr)
 
 
 def warn(message: str) -> None:

@@ -38,6 +38,12 @@ TINY = {
 }
 
 
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if {"fitted", "pump", "trained", "reference", "cnn"} & {*item.fixturenames}:  # each fits
+            item.add_marker(pytest.mark.slow)
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and not torch.cuda.is_available():
         pytest.skip("needs a CUDA device")
@@ -92,9 +98,7 @@ def mlflow_run(folder):
     return client, run
 
 
-@pytest.fixture(
-    scope="session",
-)
+@pytest.fixture(scope="session")
 def fitted(corpus, tmp_path_factory):
     """The run of a network on `corpus`, made once."""
 

@@ -63,6 +63,7 @@ def test_every_command_is_accepted_and_every_link_leads_somewhere(page, places):
             ]
 
 
+@pytest.mark.slow
 def test_the_readmes_commands_and_the_python_examples_run(
     places, tmp_path_factory, monkeypatch, capsys
 ):
@@ -73,8 +74,10 @@ def test_the_readmes_commands_and_the_python_examples_run(
     assert "Score over time" in Path("last_night.html").read_text()
     assert "recording.wav,0.000,2.000," in capsys.readouterr().out
     for page in ("monitoring.md", "diagnosing.md"):
-        (example,) = re.findall(
-            r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL
-        )
+        text = (ROOT / "docs" / page).read_text()
+        (example,) = re.findall(r"```python\n(.*?)```", text, re.DOTALL)
         exec(example, {"blocks": np.zeros((3, 48000))})
         assert capsys.readouterr().out
+    (example,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/runs.md").read_text(), re.DOTALL)
+    exec(example, {})
+    assert "outputs/monitor-" in capsys.readouterr().out

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-WINOGRAD_CHANNELS = 128  # with fewer, its additions cost more than the products that it saves
+WINOGRAD_CHANNELS = 128  # it saves a tenth of a wide network's step, and loses on a narrow one
 
 
 def causal_conv(signal: Tensor, weight: Tensor, bias: Tensor, dilation: int) -> Tensor:

@@ -34,9 +34,8 @@ class LogMel:
         # Two tapers, a quarter frame each side, weigh all of a frame about equally. At the edges
         # they move inwards: padding would sound like a click.
         quarter, latest = self.frame // 4, audio.shape[0] - self.frame
-        frames = wanted.start + self.frame * torch.arange(
-            (wanted.stop - wanted.start) // self.frame
-        )
+        count = (wanted.stop - wanted.start) // self.frame
+        frames = wanted.start + self.frame * torch.arange(count)
         is_last = latest - frames < self.frame
         early = torch.where(is_last, (frames - 3 * quarter + latest) // 2, frames - quarter)
         late = torch.where(is_last, latest, frames + quarter)
@@ -61,7 +60,7 @@ def running_median(frames: Tensor, wanted: slice, before: int, after: int) -> Te
 
 
 def mean_of_three(frames: Tensor, wanted: slice) -> Tensor:
-    """Each frame with its neighbours. An edge frame takes two from one side, to vary no more."""
+    """Each frame with its neighbours. An edge frame takes two from one side, for equal variance."""
     firsts = (torch.arange(wanted.start, wanted.stop) - 1).clamp(max=frames.shape[0] - 3)
     return neighbours(frames, firsts.clamp(min=0), 3).mean(dim=1)
 
@@ -71,7 +70,6 @@ def smoothed(values: Tensor, wanted: slice, sigma: float, reach: int) -> Tensor:
     offsets = torch.arange(-reach, reach + 1)
     positions = torch.arange(wanted.start, wanted.stop)
     around = positions[:, None] + offsets
-    weights = (-0.5 * (offsets / (sigma or 1)).square()).exp() * (
-        (around >= 0) & (around < values.shape[0])
-    )
+    exists = (around >= 0) & (around < values.shape[0])
+    weights = (-0.5 * (offsets / (sigma or 1)).square()).exp() * exists
     return (neighbours(values, positions - reach, len(offsets)) * weights).sum(1) / weights.sum(1)

@@ -16,7 +16,7 @@ from audioanom.files import files_below
 
 AudioInput = str | os.PathLike[str] | np.ndarray
 
-RATE_LIMITS = (1_000, 768_000)
+INPUT_RATE_LIMITS_HZ = (1_000, 768_000)
 MAX_SAMPLE = 1e10  # integers stored as floats stay below it, and its square fits a float32
 SUFFIXES = {
     *(".wav", ".wave", ".bwf", ".rf64", ".w64", ".flac", ".sph", ".aif", ".aiff", ".aifc"),
@@ -31,7 +31,7 @@ class MonoResampler:
     def __init__(
         self, rate: float, target_rate: float, source: str = UNNAMED, channel: int | None = None
     ) -> None:
-        require_between(f"the sample rate of {source}", rate, *RATE_LIMITS)
+        require_between(f"the sample rate of {source}", rate, *INPUT_RATE_LIMITS_HZ)
         self._source = source
         self._downmix = Downmix(rate, channel, source)
         self._resampler = (
@@ -63,9 +63,9 @@ class Source:
     blocks: Iterator[np.ndarray]  # as stored
 
     def resampled(self, rate: float, channel: int | None = None) -> Iterator[np.ndarray]:
-        conform = MonoResampler(self.rate, rate, self.name, channel)
-        yield from map(conform, self.blocks)
-        yield conform(np.empty(0, np.float32), last=True)
+        resample = MonoResampler(self.rate, rate, self.name, channel)
+        yield from map(resample, self.blocks)
+        yield resample(np.empty(0, np.float32), last=True)
 
 
 @contextmanager
@@ -73,16 +73,15 @@ def opened(audio: AudioInput, sample_rate: float | None = None) -> Iterator[Sour
     """A file, or an array at `sample_rate`."""
     if isinstance(audio, str | os.PathLike):
         with decoded(Path(audio)) as (rate, blocks):
-            require_between(f"the sample rate of {audio}", rate, *RATE_LIMITS)
+            require_between(f"the sample rate of {audio}", rate, *INPUT_RATE_LIMITS_HZ)
             yield Source(str(audio), rate, blocks)
         return
     if sample_rate is None:
         raise AudioanomError("an array of audio needs its sample_rate")
-    require_between("the sample rate", sample_rate, *RATE_LIMITS)
+    require_between("the sample rate", sample_rate, *INPUT_RATE_LIMITS_HZ)
     array = np.atleast_1d(audio)
-    yield Source(
-        UNNAMED, sample_rate, (array[at : at + BLOCK] for at in range(0, len(array), BLOCK))
-    )
+    blocks = (array[at : at + BLOCK] for at in range(0, len(array), BLOCK))
+    yield Source(UNNAMED, sample_rate, blocks)
 
 
 def read_blocks(path: Path, rate: int, channel: int | None = None) -> Iterator[np.ndarray]:

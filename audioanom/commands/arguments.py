@@ -1,10 +1,9 @@
 """The arguments that several commands share."""
 
-import sys
 from argparse import ArgumentParser, Namespace
 from typing import TYPE_CHECKING
 
-from audioanom.errors import AudioanomError
+from audioanom.errors import AudioanomError, inform
 from audioanom.files import typed_path
 
 if TYPE_CHECKING:
@@ -45,7 +44,7 @@ def open_detector(args: Namespace) -> "Detector":
     if not isinstance(detector, Detector):
         raise AudioanomError(f"{args.model} is a classifier; use it with classify --model")
     if detector.settings.synthetic:
-        print("This model was trained on synthetic audio.", file=sys.stderr)
+        inform("This model was trained on synthetic audio.")
     detector.threshold = detector.event_finder(args.threshold).threshold
     if args.follow_drift is not None:
         detector.follow_drift(args.follow_drift)

@@ -15,7 +15,8 @@ from audioanom.audio.reading import audio_files, is_audio
 from audioanom.errors import AudioanomError, warn
 from audioanom.run_folder import RUN_FILES
 
-MIN_FILES_PER_WORKER, MAX_WORKERS, MAX_FILES_PER_TASK = 8, 16, 16
+MIN_FILES_PER_WORKER = 8  # fewer do not repay starting it
+MAX_WORKERS, MAX_FILES_PER_TASK = 16, 16
 
 Result = TypeVar("Result")
 
@@ -81,7 +82,7 @@ class Batch(Generic[Result]):
 
 
 def require_writable(outputs: Sequence[Path | None], inputs: Sequence[Path]) -> None:
-    """Before any work, so that a slip on the command line costs neither time nor a file."""
+    """Call it before any work, so that a mistyped path wastes no time and overwrites nothing."""
     given = [path for path in outputs if path]
     if len({path.resolve() for path in given}) < len(given):
         raise AudioanomError(f"{given[0]} is given for two outputs")

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from audioanom.commands.arguments import MODEL_HELP, add_paths
-from audioanom.errors import AudioanomError, FaultsFound, require_between, unknown
+from audioanom.errors import AudioanomError, FaultsFound, inform, require_between, unknown
 from audioanom.files import as_path_cell, csv_table, typed_path
 from audioanom.inference.diagnoses import CLEAN, SILENCE, Summary, summarise
 
@@ -45,7 +45,7 @@ def run(args: Namespace) -> None:
     if not isinstance(classifier := load_all_scenes(model), Classifier):
         raise AudioanomError(f"{model} is a detector; classify needs a classifier")
     if classifier.settings.synthetic:
-        print("This model was trained on synthetic speech.", file=sys.stderr)
+        inform("This model was trained on synthetic speech.")
     files, labels = listed_files(args.paths), [*classifier.labels, SILENCE]
     unwanted = _unwanted(args.fail_on, labels)
     require_between("--tolerate", args.tolerate, 0, 1)
@@ -95,16 +95,11 @@ def _write_summaries(
                 rows.writerow([as_path_cell(file), "", "error", "", *[""] * len(labels)])
 
 
-def _require_none(unwanted: set[str], tolerated: float, summaries: dict[Path, Summary]) -> None:
-    failing = {
-        file: found
-        for file, summary in summaries.items()
-        if (
-            found := [
-                k for k, share in summary.shares.items() if k in unwanted and share > tolerated
-            ]
-        )
-    }
+def _require_none(unwanted: set[str], limit: float, summaries: dict[Path, Summary]) -> None:
+    failing = {}
+    for file, summary in summaries.items():
+        if found := [k for k, share in summary.shares.items() if k in unwanted and share > limit]:
+            failing[file] = found
     if failing:
         file, labels = next(iter(failing.items()))
         raise FaultsFound(

@@ -4,7 +4,7 @@ import sys
 from argparse import ArgumentParser, Namespace
 
 from audioanom.commands.arguments import add_channel, add_detector, open_detector
-from audioanom.errors import require_between
+from audioanom.errors import inform, require_between
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -38,7 +38,7 @@ def run(args: Namespace) -> None:
     else:
         source, blocks = "the microphone", microphone_blocks(args.microphone, rate, channels)
     plural = "s" * (channels > 1)
-    print(f"Listening to {source}: {rate} Hz, {channels} channel{plural}.", file=sys.stderr)
+    inform(f"Listening to {source}: {rate} Hz, {channels} channel{plural}.")
     if not detector.scorer.needs_threads:
         torch.set_num_threads(1)  # between small blocks, idle threads would spin
     try:

@@ -89,9 +89,9 @@ class SpeechData(Data):
         require_between("data.longer_than_s", self.longer_than_s, self.clip_s, 3600)
 
     @property
-    def snr_range(self) -> list[float]:
-        bounds = self.snr_db if isinstance(self.snr_db, list) else [self.snr_db] * 2
-        return [float(bound) for bound in bounds]
+    def snr_range(self) -> tuple[float, float]:
+        lowest, highest = self.snr_db if isinstance(self.snr_db, list) else [self.snr_db] * 2
+        return float(lowest), float(highest)
 
 
 @dataclass

@@ -45,10 +45,8 @@ class DataModule(LightningDataModule):
         self, dataset: Dataset, size: int, item: Callable[[int, int], int]
     ) -> DataLoader:
         """An epoch is `item(epoch, place)` for each of `size` places, shuffled."""
-        order, batch = (
-            EpochOrder(size, *self._ranks_and_rank, self.seed, item),
-            self.data.batch_size,
-        )
+        batch = self.data.batch_size
+        order = EpochOrder(size, *self._ranks_and_rank, self.seed, item)
         if self.trainer:  # Lightning starts the workers before it sets a resumed run's epoch
             loop: Any = self.trainer.fit_loop
             epochs, batches = loop.epoch_progress, loop.epoch_loop.batch_progress
@@ -90,7 +88,7 @@ class DataModule(LightningDataModule):
 
 
 def _outlive_signals(worker: int) -> None:
-    """Schedulers and terminals signal the workers too, whose death would spoil the last save."""
+    """Schedulers and terminals signal the workers too, which must outlive the last save."""
 
     def exit_later(*_: object) -> None:
         timer = threading.Timer(WORKER_GRACE_S, os._exit, [0])

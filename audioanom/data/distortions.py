@@ -44,10 +44,8 @@ class DistortedClips(Dataset[tuple[torch.Tensor, int]]):
         start = int(rng.integers(speech.audio.samples - length + 1))
         if (clean := speech.sounding_crop(length, start)) is None:  # sound only across a boundary
             clean = speech.audio.read(start, start + length)
-        lowest_db, highest_db = self.data.snr_range
-        pcm = distort(
-            clean, DISTORTIONS[label], rng.uniform(lowest_db, highest_db), self.data.mixing, rng
-        )
+        snr_db = rng.uniform(*self.data.snr_range)
+        pcm = distort(clean, DISTORTIONS[label], snr_db, self.data.mixing, rng)
         clip = pcm * np.float32(1 / 32768)
         if rng.random() < self._resampled_share:
             clip = as_read_from_another_rate(clip, SPEECH_RATE, rng)

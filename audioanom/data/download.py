@@ -1,7 +1,6 @@
 """`audioanom download`: fetch, verify and unpack, carrying on from any interruption."""
 
 import shutil
-import sys
 import tarfile
 import zipfile
 from pathlib import Path
@@ -11,7 +10,7 @@ import requests
 from filelock import FileLock
 
 from audioanom.data.catalogue import DATA_SETS, TIMEOUT_S, Archive
-from audioanom.errors import AudioanomError, first_line, without_secrets
+from audioanom.errors import AudioanomError, first_line, inform, without_secrets
 
 WORK = ".download"  # hidden, so that a fit never reads half a corpus
 UNPACKED_GROWTH = 1.5  # of an archive's size, at most
@@ -19,7 +18,7 @@ UNPACKED_GROWTH = 1.5  # of an archive's size, at most
 
 def download(data_set: str, folder: Path, only: str | None, mirror: str | None) -> None:
     """With `only`, just the archives that have it in their name."""
-    print(DATA_SETS[data_set].terms, file=sys.stderr)
+    inform(DATA_SETS[data_set].terms)
     pooch.get_logger().disabled = True
     try:
         listed = DATA_SETS[data_set].list_archives(mirror and mirror.rstrip("/"))
@@ -44,7 +43,7 @@ def _complete(archives: list[Archive], folder: Path) -> None:
     sizes = [archive.size for archive in missing]
     _require_space(folder, UNPACKED_GROWTH * sum(sizes) + max(sizes, default=0))
     for number, archive in enumerate(missing, start=1):
-        print(f"{archive.name} ({number} of {len(missing)})", file=sys.stderr)
+        inform(f"{archive.name} ({number} of {len(missing)})")
         fetch = pooch.HTTPDownloader(progressbar=True, chunk_size=1 << 20, timeout=TIMEOUT_S)
         try:
             pooch.retrieve(archive.url, archive.checksum, archive.name, work, downloader=fetch)

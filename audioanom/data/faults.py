@@ -28,13 +28,7 @@ MAX_DRAWS = 1000  # of a crop that is not silent
 MAX_VALIDATION_CLIPS = 320  # after each epoch; calibration uses all
 SHORT_SHARE = 0.12  # of training clips, which stand for short files
 # How often training draws these faults, against 1 for the others; the hardest are drawn most.
-TRAINING_EMPHASIS = {
-    "codec": 2.2,
-    "noise": 1.7,
-    "reverb": 1.3,
-    "band_limited": 1.5,
-    "quantization": 0.6,
-}
+EMPHASIS = {"codec": 2.2, "noise": 1.7, "reverb": 1.3, "band_limited": 1.5, "quantization": 0.6}
 
 
 class FaultyClips(Dataset[tuple[torch.Tensor, torch.Tensor]]):
@@ -65,14 +59,11 @@ class FaultyClips(Dataset[tuple[torch.Tensor, torch.Tensor]]):
         own = [self._drawn_speech(rng)]
 
         def speech(samples: int, rng: Generator) -> np.ndarray:
-            return _sounding(
-                own.pop().audio if own else self._drawn_speech(rng).audio, samples, rng
-            )
+            return _sounding((own.pop() if own else self._drawn_speech(rng)).audio, samples, rng)
 
         background: Draw | None = self._background if self.backgrounds else None
-        lowest_db, highest_db = self.data.snr_range
-        emphasis = TRAINING_EMPHASIS if self._split == "train" else {}
-        sources = Sources(SPEECH_RATE, speech, background, (lowest_db, highest_db), emphasis)
+        emphasis = EMPHASIS if self._split == "train" else {}
+        sources = Sources(SPEECH_RATE, speech, background, self.data.snr_range, emphasis)
         seconds = self.data.clip_s
         if self._split == "train" and rng.random() < SHORT_SHARE:
             seconds = rng.uniform(CLIP_LIMITS_S[0], seconds)

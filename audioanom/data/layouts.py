@@ -1,10 +1,11 @@
-"""Recognises what `data.root` holds, and lists the scenes that `data.scene` asks for."""
+"""Recognises what `data.root` holds, and lists its scenes or its utterances."""
 
 from pathlib import Path
 
+from audioanom.audio.reading import audio_files
 from audioanom.config.data import SceneData
-from audioanom.data.annotations import ALL_SCENES, Listing, SceneQuery
-from audioanom.data.corpora import SCENE_LAYOUTS
+from audioanom.data.annotations import ALL_SCENES, Listing, SceneQuery, Utterance
+from audioanom.data.corpora import SCENE_LAYOUTS, SPEECH_LAYOUTS
 from audioanom.data.synthetic.beach import synthetic_beach
 from audioanom.errors import AudioanomError, unknown
 from audioanom.files import files_below
@@ -41,3 +42,9 @@ def _list(
     if scene not in scenes:
         raise unknown("data.scene", scene, scenes)
     return {scene: scenes[scene]}
+
+
+def find_utterances(root: Path) -> list[Utterance]:
+    if not (paths := audio_files(root)):
+        raise AudioanomError(f"data.root {root} holds no audio files")
+    return next(found for layout in SPEECH_LAYOUTS if (found := layout(paths)))

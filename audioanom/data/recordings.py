@@ -55,7 +55,5 @@ class Segment:
         return len(self.run) * WINDOW_S
 
     def blocks(self) -> Iterator[np.ndarray]:
-        start, stop = (
-            window_start(at, self.recording.rate) for at in (self.run.start, self.run.stop)
-        )
-        return self.recording.blocks(start, stop)
+        edges = (window_start(at, self.recording.rate) for at in (self.run.start, self.run.stop))
+        return self.recording.blocks(*edges)

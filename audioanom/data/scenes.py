@@ -16,11 +16,11 @@ from audioanom.data.cache import cached
 from audioanom.data.recordings import Recording, Segment
 from audioanom.errors import AudioanomError, warn
 
-MIN_SEGMENT_S = 0.5  # a shorter one has no background to speak of
+MIN_SEGMENT_S = 0.5  # a shorter one is too short to estimate a background from
 MIN_TRAINING_S = 4
 HELD_OUT_SHARE = 0.25
-PIECES, PIECE_LIMITS_S = 8, (4, 120)
-GOLDEN_STEP = (math.sqrt(5) - 1) / 2  # spreads its picks evenly, and follows no cycle in the files
+PIECES, PIECE_LIMITS_S = 8, (4, 120)  # the audio is held out in pieces of an eighth, within these
+GOLDEN_STEP = (math.sqrt(5) - 1) / 2  # its multiples modulo 1 are evenly spread and never periodic
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Scene:
 
 
 def usable_rate(listings: Sequence[Listing], wanted: int) -> int:
-    """No higher than any training file's, since a band that some files lack misleads."""
+    """No higher than any training file's, or a band that some files lack would look unusual."""
     lowest = min(_rates(listings), default=None)
     if lowest is None or lowest[0] >= wanted:
         return wanted
@@ -64,14 +64,13 @@ def load_scene(name: str, listing: Listing, data: SceneData, rate: int) -> Scene
 def load_recordings(
     files: Sequence[LabelledFile], data: SceneData, rate: int, for_training: bool = False
 ) -> list[Recording]:
-    """A useless training file is skipped. Any other is an error: it would bend a metric."""
+    """An unusable training file is skipped. Any other is an error: skipping would bias a metric."""
     recordings = []
     with tqdm(files, "Decoding", unit="file", leave=False, delay=0.5) as progress:
         for labelled in progress:
             try:
-                recording = Recording(
-                    labelled, cached(labelled.path, rate, data.cache, data.channel), rate
-                )
+                audio = cached(labelled.path, rate, data.cache, data.channel)
+                recording = Recording(labelled, audio, rate)
                 _check(recording, for_training)
             except AudioanomError as error:
                 if not for_training or len(files) == 1:

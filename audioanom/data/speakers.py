@@ -1,22 +1,12 @@
-"""Finds the utterances in a corpus of speech, and splits them by speaker."""
+"""Splitting a corpus of speech by speaker."""
 
 import hashlib
 import os
 from collections.abc import Sequence
-from pathlib import Path
 
-from audioanom.audio.reading import audio_files
 from audioanom.data.annotations import Utterance
-from audioanom.data.corpora import SPEECH_LAYOUTS
-from audioanom.errors import AudioanomError
 
 TEST_SHARE, VALIDATION_SHARE = 0.2, 0.1  # of the speakers
-
-
-def find_utterances(root: Path) -> list[Utterance]:
-    if not (paths := audio_files(root)):
-        raise AudioanomError(f"data.root {root} holds no audio files")
-    return next(found for layout in SPEECH_LAYOUTS if (found := layout(paths)))
 
 
 def split_by_speaker(utterances: Sequence[Utterance]) -> dict[str, list[Utterance]]:

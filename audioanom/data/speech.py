@@ -1,6 +1,5 @@
 """The usable utterances of each split, decoded."""
 
-import sys
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,9 +13,10 @@ from audioanom.classifiers.config import SPEECH_RATE
 from audioanom.config.data import SpeechData
 from audioanom.data.annotations import Utterance
 from audioanom.data.cache import CachedAudio, cached
-from audioanom.data.speakers import find_utterances, split_by_speaker
+from audioanom.data.layouts import find_utterances
+from audioanom.data.speakers import split_by_speaker
 from audioanom.data.synthetic.speech import synthetic_speech
-from audioanom.errors import AudioanomError
+from audioanom.errors import AudioanomError, inform
 
 MAX_VALIDATION_UTTERANCES = 200
 MAX_NAMES_SHOWN = 3
@@ -57,13 +57,12 @@ def _usable(utterances: list[Utterance], data: SpeechData, split: str) -> list[S
     usable, skipped = [], defaultdict(list)
     for utterance in tqdm(utterances, f"Decoding {split}", unit="file", leave=False, delay=0.5):
         try:
-            speech = Speech(
-                utterance, cached(utterance.path, SPEECH_RATE, data.cache, data.channel)
-            )
+            audio = cached(utterance.path, SPEECH_RATE, data.cache, data.channel)
         except AudioanomError as error:
             skipped["unreadable"].append(str(error))
             continue
-        if speech.audio.samples <= data.longer_than_s * SPEECH_RATE:
+        speech = Speech(utterance, audio)
+        if audio.samples <= data.longer_than_s * SPEECH_RATE:
             skipped[f"too short ({data.longer_than_s:g} s or less)"].append(str(utterance.path))
         elif speech.sounding_crop(round(data.clip_s * SPEECH_RATE), 0) is None:
             skipped["silent"].append(str(utterance.path))
@@ -71,5 +70,5 @@ def _usable(utterances: list[Utterance], data: SpeechData, split: str) -> list[S
             usable.append(speech)
     for reason, names in skipped.items():
         named = ", ".join(names[:MAX_NAMES_SHOWN]) + ", ..." * (len(names) > MAX_NAMES_SHOWN)
-        print(f"Skipped {len(names)} {split} files as {reason}: {named}", file=sys.stderr)
+        inform(f"Skipped {len(names)} {split} files as {reason}: {named}")
     return usable

@@ -34,11 +34,11 @@ class Moments:
 
     @property
     def whitening(self) -> Tensor:
-        """The symmetric one, which leaves each column where it was."""
+        """ZCA whitening, so that each output column stays closest to its input column."""
         variances, axes = torch.linalg.eigh(self.shrunk_covariance)
         return axes * variances.rsqrt() @ axes.T
 
 
 def log_distance(whitened: Tensor) -> Tensor:
-    """Of the Mahalanobis distance per column, so 0 is typical."""
+    """The log of the RMS of a whitened row: its Mahalanobis distance per column. 0 is typical."""
     return 0.5 * (whitened.square().mean(dim=-1) + VARIANCE_FLOOR).log()

@@ -1,6 +1,7 @@
 """The trained detector that `fit`, `evaluate`, `detect` and `listen` all score with."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
@@ -65,9 +66,7 @@ class Detector:
     ) -> Stream:
         """Score audio as it arrives. The rate defaults to the model's."""
         rate = self.sample_rate if sample_rate is None else sample_rate
-        return Stream(
-            self.scorer, self.follow_drift_s, rate, UNNAMED, channel, strict, STREAM_BATCH_S
-        )
+        return self._stream(rate, UNNAMED, channel, strict, STREAM_BATCH_S)
 
     def event_finder(self, threshold: float | None = None) -> EventFinder:
         """Turns a stream's frames into events."""
@@ -78,14 +77,9 @@ class Detector:
             )
         return EventFinder(threshold)
 
+    def _stream(self, *arguments: Any) -> Stream:
+        return Stream(self.scorer, self.follow_drift_s, *arguments)
+
     def _score(self, source: Source, channel: int | None, strict: bool) -> Frames:
-        stream = Stream(
-            self.scorer,
-            self.follow_drift_s,
-            source.rate,
-            source.name,
-            channel,
-            strict,
-            FILE_BATCH_S,
-        )
+        stream = self._stream(source.rate, source.name, channel, strict, FILE_BATCH_S)
         return Frames.join([*map(stream.push, source.blocks), stream.finish()])

@@ -8,16 +8,14 @@ import numpy as np
 
 from audioanom.errors import AudioanomError
 
-RELEASE_SHARE = (
-    0.7  # an event lasts until the score has fallen to this share of the threshold's excess
-)
-SHORTEST_S = 0.1
-MERGE_GAP_S = 1.0
+RELEASE_SHARE = 0.7  # an event ends when the score falls below 1 + this × (threshold - 1)
+MIN_EVENT_S = 0.1  # more than one frame of the default length
+MERGE_GAP_S = 1.0  # events closer than this are one
 
 
 @dataclass(frozen=True)
 class Frames:
-    """Consecutive stretches of audio. Normal ones score about 1, and unusual ones more."""
+    """Scores of consecutive frames. Normal ones score about 1, and unusual ones more."""
 
     start_s: np.ndarray
     end_s: np.ndarray
@@ -56,14 +54,14 @@ class EventFinder:
         self.threshold = threshold
         self._release = min(threshold, 1 + RELEASE_SHARE * (threshold - 1))
         self._event: Event | None = None
-        self._sounding = self._announced = False
+        self._is_above = self._announced = False
 
     def push(self, frames: Frames) -> list[Onset | Event]:
         news: list[Onset | Event] = []
         columns = frames.start_s.tolist(), frames.end_s.tolist(), frames.score.tolist()
         for start_s, end_s, score in zip(*columns, strict=True):
-            self._sounding = score >= (self._release if self._sounding else self.threshold)
-            if self._sounding:
+            self._is_above = score >= (self._release if self._is_above else self.threshold)
+            if self._is_above:
                 self._extend(start_s, end_s, score, news)
             elif self._event and (
                 not self._announced or end_s > self._event.offset_s + MERGE_GAP_S
@@ -74,7 +72,7 @@ class EventFinder:
     def finish(self) -> list[Event]:
         """The event that was still open, if any."""
         events = [self._event] if self._event and self._announced else []
-        self._event, self._sounding, self._announced = None, False, False
+        self._event, self._is_above, self._announced = None, False, False
         return events
 
     def _extend(
@@ -84,7 +82,7 @@ class EventFinder:
         if score > event.score:
             event = replace(event, score=score, peak_s=start_s)
         self._event = Event(event.onset_s, end_s, event.score, event.peak_s)
-        if not self._announced and end_s - event.onset_s >= SHORTEST_S:
+        if not self._announced and end_s - event.onset_s >= MIN_EVENT_S:
             self._announced = True
             news.append(Onset(event.onset_s))
 

@@ -1,8 +1,10 @@
 """A model as one ONNX graph, from samples to scores, that runs without torch."""
 
+import functools
 import json
 import logging
 import warnings
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -18,23 +20,15 @@ from audioanom.inference.stages import all_at_once
 OPSET = 20
 
 
-class _Scores(nn.Module):
-    def __init__(self, detector: Detector) -> None:
+class _Graph(nn.Module):
+    """`function` as a module, which owns the weights that it uses."""
+
+    def __init__(self, network: nn.Module | None, function: Callable[[Tensor], Tensor]) -> None:
         super().__init__()
-        self.network = detector.scorer.network
-        self._stages = detector.scorer.stages()
+        self.network, self._function = network, function
 
     def forward(self, audio: Tensor) -> Tensor:
-        return all_at_once(self._stages, audio)
-
-
-class _Probabilities(nn.Module):
-    def __init__(self, classifier: Classifier) -> None:
-        super().__init__()
-        self.network, self._activation = classifier.network, classifier.activation
-
-    def forward(self, audio: Tensor) -> Tensor:
-        return self._activation(self.network(audio))
+        return self._function(audio)
 
 
 def export_onnx(model: Detector | Classifier, path: Path) -> None:
@@ -49,13 +43,17 @@ def export_onnx(model: Detector | Classifier, path: Path) -> None:
         if not model.scorer.exports_to_onnx:
             raise AudioanomError(f"{model.settings.network.name} cannot be exported to ONNX")
         model.scorer.bf16 = False
-        graph: nn.Module = _Scores(model)
+        graph = _Graph(model.scorer.network, functools.partial(all_at_once, model.scorer.stages()))
         example, axes, output = torch.randn(20 * rate + 1), {0: free}, "score"
         about |= {"frame_s": model.scorer.frame / rate, "threshold": model.threshold}
         about |= {"shortest_s": model.scorer.shortest / rate}
     else:
-        graph, samples = _Probabilities(model), model.export_samples
-        example, axes, output = torch.randn(3, samples), {0: free, 1: free}, "probability"
+        graph = _Graph(model.network, lambda audio: model.activation(model.network(audio)))
+        example, axes, output = (
+            torch.randn(3, model.export_samples),
+            {0: free, 1: free},
+            "probability",
+        )
         about |= {"labels": model.labels, "stretch_s": model.settings.stretch_s}
         about |= {"shortest_s": model.min_input_s}
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
@@ -67,7 +65,7 @@ def export_onnx(model: Detector | Classifier, path: Path) -> None:
             output_names=[output],
             dynamic_shapes=(axes,),
             opset_version=OPSET,
-            optimize=False,  # it takes a floor of 1e-8 or less for zero, and removes it
+            optimize=False,  # the optimizer would drop the floors under logarithms, as if zero
             verbose=False,
         )
     assert program is not None

@@ -28,8 +28,9 @@ def is_fast_at_bf16(device: torch.device) -> bool:
 
 
 def keep_freed_memory() -> None:
-    """glibc hands freed memory back, to fault it in again for the next batch, until it has seen a
-    block this large freed.
+    """Stops glibc from unmapping each batch's memory, whose page faults took a quarter of the time.
+
+    Freeing a block raises its mmap threshold to that block's size, up to 32 MiB.
     """
     torch.empty(31 << 20, dtype=torch.uint8)
 
@@ -37,7 +38,7 @@ def keep_freed_memory() -> None:
 def on_each_core(
     work: Callable[[Item], Result], items: Iterable[Item], device: torch.device
 ) -> Iterator[Result]:
-    """In order. Whole batches on a thread each beat torch's threads sharing small operations."""
+    """`map` with a thread for each item: faster than torch's threads on small operations."""
     if (threads := torch.get_num_threads()) == 1 or device.type != "cpu":
         yield from map(work, items)
         return

@@ -6,8 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from audioanom.audio.features import LogMel, mel_filters
-from audioanom.inference.settings import DetectorSettings
+from audioanom.audio.features import LogMel, mel_filters, smoothed
+from audioanom.inference.settings import SMOOTHING_REACH, DetectorSettings
 from audioanom.inference.stages import Stage
 
 
@@ -19,16 +19,18 @@ class Scorer(ABC):
     exports_to_onnx = False  # every stage is torch code that never branches on a length
     needs_threads = False  # a live block is enough work to share among threads
     min_judged_s = 0.25  # in shorter audio, finding no event would mean nothing
+    scores_on_gpu = False  # else on the CPU in float32, which suits a network faster than reading
 
-    def __init__(
-        self, network: Any, settings: DetectorSettings, scene: int, device: torch.device
-    ) -> None:
-        self.network, self.settings, self.device = network, settings, device
-        self.scene = torch.tensor([scene])
+    def __init__(self, network: Any, settings: DetectorSettings, scene: int, device: torch.device):
+        self.settings, self.device = settings, device if self.scores_on_gpu else torch.device("cpu")
+        self.network: Any = None if network is None else network.to(self.device).eval()
+        self.scene = torch.tensor([scene], device=self.device)
         self.bf16 = False  # whether it scores in bfloat16
         self.calibration: dict[str, Tensor] = {}
         # A multiple of 32 samples keeps the FFT quick.
         self.frame = 32 * round(settings.scoring.frame_s * settings.sample_rate / 32)
+        self.smoothing_sigma = self.frames_in(settings.scoring.smoothing_s)  # both in frames
+        self.smoothing_reach = int(SMOOTHING_REACH * self.smoothing_sigma)
 
     @property
     def shortest(self) -> int:
@@ -37,6 +39,9 @@ class Scorer(ABC):
 
     def frames_in(self, seconds: float) -> float:
         return seconds / (self.frame / self.settings.sample_rate)
+
+    def smooth(self, values: Tensor, wanted: slice) -> Tensor:
+        return smoothed(values, wanted, self.smoothing_sigma, self.smoothing_reach)
 
     @abstractmethod
     def stages(self, follow_drift_s: float | None = None) -> list[Stage]:

@@ -7,6 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+Transform = Callable[[Tensor, slice], Tensor]
+
 
 class Stage:
     """Buffers a stream so that `transform(data, wanted)` always has the context it needs.
@@ -16,12 +18,7 @@ class Stage:
     """
 
     def __init__(
-        self,
-        transform: Callable[[Tensor, slice], Tensor],
-        before: int = 0,
-        after: int = 0,
-        step: int = 1,
-        chunk: int = 256,
+        self, transform: Transform, before: int = 0, after: int = 0, step: int = 1, chunk: int = 256
     ) -> None:
         self.transform = transform
         self._before = before + -before % step
@@ -30,6 +27,11 @@ class Stage:
         self._step = step
         self._held: list[Tensor] = []
         self._done = 0  # items at the start of the held data that are only context
+
+    @classmethod
+    def of_frames(cls, transform: Transform, frame: int, chunk_frames: int = 256) -> "Stage":
+        """From samples to a row for each `frame` of them, with a frame of context on each side."""
+        return cls(transform, frame, frame, frame, chunk_frames * frame)
 
     def push(self, blocks: Sequence[Tensor], last: bool) -> list[Tensor]:
         """The outputs that `blocks` complete; with `last`, all that remain."""

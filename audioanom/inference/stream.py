@@ -10,7 +10,7 @@ from audioanom.inference.events import Frames
 from audioanom.inference.scorer import Scorer
 from audioanom.inference.stages import push_through
 
-MIN_RATE_SHARE = 0.98  # of the model's
+MIN_RATE_SHARE = 0.98  # of the model's rate; audio below it lacks a band that the model hears
 OPENING_S = 2  # the audio in which a missing band is looked for
 
 
@@ -29,7 +29,7 @@ class Stream:
     ) -> None:
         self._scorer, self._rate = scorer, scorer.settings.sample_rate
         self._name, self._strict = name, strict
-        self._conform = MonoResampler(rate, self._rate, name, channel)
+        self._resample = MonoResampler(rate, self._rate, name, channel)
         self._stages = self._scorer.stages(follow_drift_s)
         self._batch = batch_s * self._rate
         self._waiting: list[torch.Tensor] = []
@@ -54,7 +54,7 @@ class Stream:
     def _advance(self, audio: np.ndarray, last: bool) -> Frames:
         if self._finished:
             raise AudioanomError("this stream is finished; start another")
-        block, frame = self._conform(audio, last), self._scorer.frame
+        block, frame = self._resample(audio, last), self._scorer.frame
         self._waiting.append(torch.from_numpy(block))
         self._samples_in += len(block)
         self._heard = self._heard or not is_silent(block * self._scorer.settings.gain)

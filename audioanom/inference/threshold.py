@@ -8,14 +8,15 @@ from scipy.signal import find_peaks
 
 from audioanom.inference.events import MERGE_GAP_S, Frames
 
-MIN_ALARMS = 10  # alarms; with fewer expected in the audio, the rate rests on extrapolation
-TAIL_PEAKS = 100
+MIN_ALARMS = 10  # to count a rate, within 1 / √10; with fewer expected, it is extrapolated
+TAIL_PEAKS = 100  # the highest ones, to which the tail is fitted
 MIN_MARGIN = 0.01  # in log score, for audio that never varies
-UNHEARD_MARGIN = 0.1  # in log score: a little audio lacks whole kinds of normal sound
+# In log score. A normal sound that is missing from the training audio can still raise an alarm.
+UNHEARD_MARGIN = 0.1
 
 
 def calibrated_threshold(normal: Sequence[Frames], per_hour: float) -> float:
-    """From the peaks of held-out normal audio, whose log scores are given an exponential tail."""
+    """Peaks over threshold: the highest log scores of held-out audio get an exponential tail."""
     peaks = np.sort(np.concatenate([_peaks(frames) for frames in normal]))[::-1]
     allowed = per_hour * sum(frames.end_s[-1] for frames in normal) / 3600
     count = max(1, min(len(peaks) // 2, max(TAIL_PEAKS, int(MIN_ALARMS * allowed))))

@@ -16,9 +16,10 @@ from audioanom.report import media, page
 
 # What the page holds in full; with the sizes below, they keep it under 16 MB.
 MAX_TIMELINES, MAX_CARDS, MAX_ROWS, MAX_MARKS = 30, 150, 2000, 300
-COLUMNS = 1600
-CLIP_S, LEAD_S, BEFORE_S = 8, 1, 8
-FULL_BAR_DB, NOTABLE_DB = 20, 2
+COLUMNS = 1600  # pixels across a timeline
+CLIP_S, LEAD_S = 8, 1  # the longest clip, and the audio that it keeps around its event
+BEFORE_S = 8  # the audio before an event that its spectrum is compared with
+FULL_BAR_DB, NOTABLE_DB = 20, 2  # the change that fills a bar, and the least that is put in words
 
 
 @dataclass(frozen=True)
@@ -108,13 +109,12 @@ class DetectionReport:
         )
         power = during.logsumexp(dim=0) - math.log(len(during))
         excess_db = media.DECIBELS * (power - usual).numpy()
+        bars = 50 * excess_db / max(FULL_BAR_DB, np.abs(excess_db).max())
         return {
             "picture": media.picture(columns),
             "sound": media.sound(clip, self._rate),
             "span": 100 * shares,
-            "bars": (50 * excess_db / max(FULL_BAR_DB, np.abs(excess_db).max()))[::-1]
-            .round(1)
-            .tolist(),
+            "bars": bars[::-1].round(1).tolist(),
             "unusual": _in_words(excess_db, self._centres_hz),
         }
 

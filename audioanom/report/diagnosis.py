@@ -16,7 +16,8 @@ from audioanom.report import media, page
 
 # What the page holds in full; they keep it under 16 MB.
 MAX_TIMELINES, MAX_EXAMPLES, MAX_ROWS = 40, 120, 2000
-COLUMNS, CELLS, FRAME, BANDS = 1200, 600, 512, 64
+COLUMNS, CELLS = 1200, 600  # across a timeline: pixels of its picture, and steps of its lanes
+FRAME, BANDS = 512, 64  # of the picture: samples in a frame, and rows
 
 
 @dataclass(frozen=True)

@@ -15,9 +15,9 @@ from audioanom.audio.features import LogMel
 from audioanom.inference.stages import Stage, run_through
 
 DECIBELS = 10 / np.log(10)  # in one unit of log power
-RANGE_DB = 60
+RANGE_DB = 60  # the most that a picture's colours span
 CLIP_RATE = 16000
-MAX_CLIP_GAIN = 100
+MAX_CLIP_GAIN = 100  # 40 dB, so that near-silence is not played as loud noise
 
 
 class Excerpts:
@@ -42,12 +42,11 @@ class Excerpts:
 
 def spectra(blocks: Iterable[np.ndarray], log_mel: LogMel, pooled: int = 1) -> torch.Tensor:
     """(columns, bands), each the highest of `pooled` frames, so that a short sound still shows."""
-    frame = log_mel.frame
 
     def highest(frames: torch.Tensor, wanted: slice) -> torch.Tensor:
         return torch.stack([column.amax(dim=0) for column in frames[wanted].split(pooled)])
 
-    stages = [Stage(log_mel, frame, frame, frame, 256 * frame)]
+    stages = [Stage.of_frames(log_mel, log_mel.frame)]
     stages += [Stage(highest, step=pooled)] * (pooled > 1)
     return torch.cat([torch.empty(0, log_mel.filters.shape[1]), *run_through(stages, blocks)])
 

@@ -7,14 +7,13 @@ from pathlib import Path
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from sklearn.metrics import ConfusionMatrixDisplay, PrecisionRecallDisplay, RocCurveDisplay
 
 from audioanom.audio.windows import WINDOW_S, Span
+from audioanom.run_folder import PR_PLOT, ROC_PLOT
 
 TIMELINE_S = 60  # the most that one example shows
 DPI = 110
-
-# For each score: its x and y values and the area under them, or None where they are undefined.
-Curves = Mapping[str, tuple[tuple[np.ndarray, np.ndarray] | None, float | None]]
 
 
 @dataclass(frozen=True)
@@ -26,30 +25,19 @@ class Timeline:
     events: Sequence[Span]
 
 
-def roc(curves: Curves, title: str, path: Path) -> None:
-    _curves(curves, ("False positive rate", "True positive rate"), (0, 1), title, path)
-
-
-def precision_recall(curves: Curves, prevalence: float, title: str, path: Path) -> None:
-    _curves(curves, ("Recall", "Precision"), (prevalence, prevalence), title, path)
-
-
-def _curves(
-    curves: Curves, names: tuple[str, str], chance: tuple[float, float], title: str, path: Path
-) -> None:
-    figure = Figure((5.5, 5.5), layout="constrained")
-    axes = figure.subplots()
-    for name, (points, area) in curves.items():
-        if points:
-            axes.plot(*points, label=f"{name}, area {area:.3f}")
-    if not axes.lines:
-        axes.text(0.5, 0.6, "Undefined: only one class is present", ha="center")
-    axes.plot((0, 1), chance, ":", color="grey", label="chance")
-    axes.set(xlabel=names[0], ylabel=names[1], xlim=(0, 1), ylim=(0, 1.01))
-    axes.set_title(title, fontsize=10, wrap=True, parse_math=False)
-    axes.grid(alpha=0.3)
-    axes.legend()
-    figure.savefig(path, dpi=DPI)
+def curves(scores: Mapping[str, np.ndarray], labels: np.ndarray, title: str, folder: Path) -> None:
+    """The ROC and precision-recall curves of each named score."""
+    for display, file in ((RocCurveDisplay, ROC_PLOT), (PrecisionRecallDisplay, PR_PLOT)):
+        figure = Figure((5.5, 5.5), layout="constrained")
+        axes = figure.subplots()
+        if labels.all() or not labels.any():
+            axes.text(0.5, 0.6, "Undefined: only one class is present", ha="center")
+        else:
+            for count, (name, one) in enumerate(scores.items(), start=1):
+                is_last = count == len(scores)
+                display.from_predictions(labels, one, name=name, ax=axes, plot_chance_level=is_last)
+        axes.set_title(title, fontsize=10, wrap=True, parse_math=False)
+        figure.savefig(folder / file, dpi=DPI)
 
 
 def confusions(
@@ -64,8 +52,6 @@ def confusions(
 
 
 def draw_confusions(axes: Axes, shares: np.ndarray, labels: Sequence[str]) -> None:
-    from sklearn.metrics import ConfusionMatrixDisplay  # slow to import, and detectors need none
-
     ConfusionMatrixDisplay(shares, display_labels=labels).plot(
         ax=axes, cmap="Blues", values_format=".0%", colorbar=False, im_kw={"vmin": 0, "vmax": 1}
     )

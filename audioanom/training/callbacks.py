@@ -33,7 +33,7 @@ class BestWeights(Callback):
 
 
 class SeedEachBatch(Callback):
-    """So that dropout after a resume is what it would have been."""
+    """Seeds torch from the batch's position, so that a resumed run repeats the same dropout."""
 
     def __init__(self, seed: int) -> None:
         self._seed = seed
@@ -73,6 +73,5 @@ class ProgressBar(TQDMProgressBar):
 
     def get_metrics(self, trainer: Trainer, module: LightningModule) -> dict[str, Any]:
         logged = trainer.callback_metrics
-        return {
-            k: logged[k].item() for k in ("train/loss", "val/loss", "val/accuracy") if k in logged
-        }
+        shown = ("train/loss", "val/loss", "val/accuracy")
+        return {key: logged[key].item() for key in shown if key in logged}

@@ -1,4 +1,4 @@
-"""`last.ckpt`: always whole, and always finite."""
+"""`last.ckpt`: saving it whole and finite, and resuming from it."""
 
 import io
 import pickle
@@ -10,6 +10,9 @@ from lightning import LightningModule, Trainer
 from lightning.pytorch.callbacks import Checkpoint
 from lightning.pytorch.plugins import TorchCheckpointIO
 
+from audioanom import run_folder
+from audioanom.config.loading import load_config
+from audioanom.config.schema import RunConfig
 from audioanom.errors import AudioanomError
 from audioanom.files import replacing
 from audioanom.inference.model_file import FORMAT_VERSION, require_known_version
@@ -22,7 +25,9 @@ class WholeFileIO(TorchCheckpointIO):
     def save_checkpoint(
         self, checkpoint: dict[str, Any], path: str | Path, storage_options: Any = None
     ) -> None:
-        torch.save(checkpoint, whole := io.BytesIO())  # it would garble the error of a full disk
+        torch.save(
+            checkpoint, whole := io.BytesIO()
+        )  # to a file, torch would hide a full disk's error
         try:
             with replacing(Path(path)) as partial:
                 partial.write_bytes(whole.getbuffer())
@@ -60,3 +65,27 @@ def read_checkpoint(path: Path) -> dict[str, Any]:
     except (pickle.UnpicklingError, EOFError, RuntimeError, LookupError, TypeError) as error:
         raise AudioanomError(f"{path} is damaged, or is not an audioanom checkpoint") from error
     return checkpoint
+
+
+def run_to_resume(config: RunConfig) -> str | None:
+    """The MLflow run of the checkpoint in `output_dir`. Without one, None: a requeued job may
+    have been stopped before its first, so the fit then starts from the beginning.
+    """
+    if not config.output_dir:
+        raise AudioanomError("--resume needs output_dir: the folder of the run to continue")
+    folder = Path(config.output_dir)
+    checkpoint, saved = folder / run_folder.CHECKPOINT_FILE, folder / run_folder.CONFIG_FILE
+    if (folder / run_folder.METRICS_FILE).exists():
+        raise AudioanomError(f"the run in {folder} is finished; there is nothing to resume")
+    if checkpoint.is_file():
+        about = read_checkpoint(checkpoint)["audioanom"]
+        before, run_id = about["config"], about["run_id"]
+    elif run_folder.results_in(folder):
+        raise AudioanomError(f"{folder} has results, but no {checkpoint.name} to resume from")
+    elif saved.is_file() and saved.stat().st_size:
+        before, run_id = load_config(saved).stored(), None
+    else:
+        return None
+    if difference := config.difference_from(before):
+        raise AudioanomError(f"cannot resume with {difference}; use --config {saved}")
+    return run_id

@@ -1,12 +1,11 @@
 """`audioanom evaluate`: the test that ends a fit, for a model that is already trained."""
 
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 
 from audioanom import run_folder
 from audioanom.config.loading import load_evaluation_config
-from audioanom.errors import AudioanomError
+from audioanom.errors import AudioanomError, inform
 from audioanom.inference.classifier import Classifier
 from audioanom.models.storage import load_all_scenes
 from audioanom.run_folder import Metrics
@@ -21,7 +20,7 @@ def evaluate(path: Path, overrides: Sequence[str]) -> Metrics:
     if not (config.data.root or getattr(config.data, "test_root", None) or settings.synthetic):
         raise AudioanomError("evaluate needs data.root: the folder that holds the labelled audio")
     if settings.synthetic:
-        print("This model was trained on synthetic audio.", file=sys.stderr)
+        inform("This model was trained on synthetic audio.")
     folder = Path(config.output_dir) if config.output_dir else None
     if folder:
         run_folder.require_unused(folder)

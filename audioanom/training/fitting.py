@@ -20,16 +20,14 @@ from audioanom.config.schema import (
     RunConfig,
     flattened,
 )
-from audioanom.errors import AudioanomError, first_line
+from audioanom.errors import AudioanomError, first_line, inform
 from audioanom.inference.hardware import keep_freed_memory
 from audioanom.run_folder import Metrics
 from audioanom.training.callbacks import LoaderShare, SeedEachBatch
-from audioanom.training.checkpoints import LastGoodCheckpoint
+from audioanom.training.checkpoints import LastGoodCheckpoint, run_to_resume
 from audioanom.training.modules import Diverged
-from audioanom.training.resuming import run_to_resume
 from audioanom.training.stopping import SaveAndStop, Stopped, exiting_on_sigterm
-from audioanom.training.tasks import task_class
-from audioanom.training.tasks.base import Task
+from audioanom.training.tasks import Task, task_class
 from audioanom.training.tracking.run import PARENT_RUN_VARIABLE, TrackedRun
 from audioanom.training.tracking.store import Store
 from audioanom.training.trainer import build_trainer, leaving_cores_for
@@ -58,7 +56,7 @@ def run_fit(config: RunConfig, config_name: str, resume: bool = False) -> FitRes
 
     run = TrackedRun(Store())
     if not config.data.root:
-        print("No data.root: the audio, and so every result, is synthetic.", file=sys.stderr)
+        inform("No data.root: the audio, and so every result, is synthetic.")
     with run_folder.claimed(config.output_dir, config_name, config.to_yaml(), resume) as folder:
         run.start(config.run_name or _default_name(config, task), _tags(config, folder), run_id)
         with run.recording():
@@ -107,9 +105,7 @@ def _train(
     except Stopped:
         signal.signal(signal.SIGTERM, signal.SIG_IGN)  # a launcher sends it as another rank ends
         if trainer.is_global_zero and saver.path.exists():
-            print(
-                f"\nStopped; continue with --resume output_dir={saver.path.parent}", file=sys.stderr
-            )
+            inform(f"\nStopped; continue with --resume output_dir={saver.path.parent}")
         raise
     except Diverged as error:
         kept = "no epoch had finished"

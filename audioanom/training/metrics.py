@@ -8,13 +8,11 @@ from torch import Tensor
 from torchmetrics.functional.classification import (
     binary_auroc,
     binary_average_precision,
-    binary_precision_recall_curve,
-    binary_roc,
 )
 
 from audioanom.errors import AudioanomError
 
-MAX_FPR = 0.1
+MAX_FPR = 0.1  # of the partial AUC, as in DCASE's Task 2
 RESAMPLES = 1000
 
 
@@ -27,22 +25,6 @@ def auc(scores: np.ndarray, labels: np.ndarray, max_fpr: float | None = None) ->
 def pr_auc(scores: np.ndarray, labels: np.ndarray) -> float | None:
     ranked = _ranked(scores, labels)
     return binary_average_precision(*ranked).item() if ranked else None
-
-
-def roc_curve(scores: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
-    """False and true positive rates."""
-    if not (ranked := _ranked(scores, labels)):
-        return None
-    false_rate, true_rate, _ = binary_roc(*ranked)
-    return false_rate.numpy(), true_rate.numpy()
-
-
-def pr_curve(scores: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
-    """Recall and precision."""
-    if not (ranked := _ranked(scores, labels)):
-        return None
-    precision, recall, _ = binary_precision_recall_curve(*ranked)
-    return recall.numpy(), precision.numpy()
 
 
 def interval(

@@ -49,12 +49,9 @@ class _Module(LightningModule):
         self.network, self.optimizer_config = network, optimizer
 
     def _optimizer(self) -> torch.optim.Optimizer:
-        return torch.optim.AdamW(  # Adam, when there is no weight decay
-            self.parameters(),
-            self.optimizer_config.lr,
-            weight_decay=self.optimizer_config.weight_decay,
-            fused=not self.trainer.gradient_clip_val,  # Lightning cannot clip a fused one
-        )
+        lr, decay = self.optimizer_config.lr, self.optimizer_config.weight_decay
+        fused = not self.trainer.gradient_clip_val  # Lightning cannot clip a fused one
+        return torch.optim.AdamW(self.parameters(), lr, weight_decay=decay, fused=fused)
 
     def configure_optimizers(self) -> OptimizerLRScheduler:
         optimizer = self._optimizer()
@@ -74,15 +71,15 @@ class _Module(LightningModule):
         return {"optimizer": optimizer, "lr_scheduler": {"scheduler": cosine, "interval": "step"}}
 
     def on_train_epoch_end(self) -> None:
-        # Reading them reduces them over the ranks. The progress bar has done so on the first
-        # rank alone, which waits there for the others.
+        # Reading the metrics is a collective operation. The progress bar reads them on the first
+        # rank only, which would hang unless the others read them too.
         _ = self.trainer.callback_metrics
 
     def _checked_and_logged(self, loss: Tensor, batch_size: int) -> Tensor:
         name = "train/loss" if self.training else "val/loss"
         # Reading the loss makes the CPU wait for a GPU, instead of preparing the next step.
         is_due = loss.is_cpu or self.global_step % GPU_CHECK_EVERY == 0
-        # One rank must not stop alone: with several, the next checkpoint notices in all.
+        # One rank stopping alone would hang the rest; the next checkpoint stops them together.
         if is_due and self.trainer.world_size == 1 and not loss.isfinite():
             raise Diverged(f"{name} is {loss.item()} at step {self.global_step}")
         self.log(name, loss, batch_size=_counted(batch_size), sync_dist=not self.training)
@@ -131,14 +128,9 @@ class DistortionModule(_ClassifierModule):
     def training_step(self, batch: tuple[Tensor, Tensor]) -> Tensor:
         clips, labels = batch
         logits = self.network(clips).float()
-        self.log(
-            "train/accuracy" if self.training else "val/accuracy",
-            (logits.argmax(dim=1) == labels).float().mean(),
-            on_step=False,
-            on_epoch=True,
-            batch_size=_counted(len(clips)),
-            sync_dist=True,
-        )
+        name = "train/accuracy" if self.training else "val/accuracy"
+        accuracy, count = (logits.argmax(dim=1) == labels).float().mean(), _counted(len(clips))
+        self.log(name, accuracy, on_step=False, on_epoch=True, batch_size=count, sync_dist=True)
         return self._checked_and_logged(F.cross_entropy(logits, labels), len(clips))
 
     validation_step = training_step

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-MOMENTUM = 0.95
+MOMENTUM = 0.95  # this and the Newton-Schulz coefficients are Jordan et al.'s
 ADAM_RMS = 0.2  # of a usual Adam update, so that one learning rate suits both
 MIN_HIDDEN_OUTPUTS = 16  # a layer with fewer is an output layer
 

@@ -152,6 +152,7 @@ def test_the_network_is_finite_on_odd_audio():
         assert network(odd).isfinite().all()
 
 
+@pytest.mark.slow
 def test_a_fit_learns_resumes_exactly_and_evaluates(
     speech, backgrounds, tmp_path, monkeypatch, capsys
 ):

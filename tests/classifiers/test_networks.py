@@ -77,6 +77,7 @@ def test_tcan_has_attention_after_each_dilation(largest, dilations):
 
 @pytest.mark.parametrize("name", DISTORTION_MODELS)
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+@pytest.mark.slow
 def test_every_network_fits_a_batch_saves_and_loads(name, device, batch, tmp_path):
     clips, labels = (tensor.to(device) for tensor in batch)
     sizes = model_config(name, channels=16)

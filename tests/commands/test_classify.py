@@ -69,6 +69,7 @@ def test_evaluate_repeats_the_test_or_changes_its_snr(trained, capsys):
     assert json.loads(capsys.readouterr().out)["test/accuracy"] < 0.5
 
 
+@pytest.mark.slow
 def test_the_best_validation_epoch_is_the_one_kept(speech, tmp_path, monkeypatch):
     def ruin_the_last_epoch(self):
         if self.current_epoch == 5:
@@ -96,6 +97,7 @@ def test_a_resumed_run_ends_as_an_unbroken_one(trained, speech, tmp_path, monkey
     assert same_model(trained.folder, tmp_path)
 
 
+@pytest.mark.slow
 def test_tcan_on_synthetic_speech_says_so(tmp_path, capsys):
     keys = "trainer.max_epochs=1", "data.workers=1", "data.test_utterances=3", "data.snr_db=[5,30]"
     threads = torch.get_num_threads()

@@ -15,8 +15,7 @@ import pytest
 from audioanom.cli import main
 from audioanom.config.data import SceneData
 from audioanom.data import catalogue
-from audioanom.data.layouts import list_scenes
-from audioanom.data.speakers import find_utterances
+from audioanom.data.layouts import find_utterances, list_scenes
 
 
 @pytest.fixture

@@ -6,6 +6,7 @@ from conftest import ROOT
 from audioanom.classifiers.config import ClassifierConfig
 from audioanom.config.loading import find_config, load_config, packaged_configs
 from audioanom.detectors.waveform import CAEConfig
+from audioanom.models import BUILT_IN
 from audioanom.training.trainer import build_trainer
 
 BEACH = ROOT / "configs" / "wavenet_beach.yaml"
@@ -31,6 +32,10 @@ def test_every_config_loads_builds_and_round_trips(name, tmp_path):
         ("model.stacks=0", ["model.stacks", "between 1 and"]),
         ("data.batch_size=many", ["data.batch_size", "'many'", "integer"]),
         ("data.batch_size=2.5", ["data.batch_size", "integer"]),
+        ("optimizer.lr=0", ["optimizer.lr", "greater than 0"]),
+        ("scoring.frame_s=.nan", ["scoring.frame_s", "between"]),
+        ("scoring.method=monitor", ["error_spectrum for wavenet"]),
+        ("run_name=", ["run_name", "at least 1"]),
         ("data=3", ["data is a section"]),
         ("model=cae", ["model is a section"]),
         ("seed", ["key=value"]),
@@ -108,3 +113,43 @@ def test_references_are_resolved():
 def test_another_network_drops_the_files_sizes():
     config = load_config(BEACH, ["model.name=cae", "model.first_channels=2"])
     assert config.model == CAEConfig("cae", first_channels=2)
+
+
+@pytest.mark.parametrize("name", BUILT_IN)
+@pytest.mark.parametrize("model_section", ["", "model: {name: cae}"])
+def test_a_value_that_the_user_wrote_beats_any_models_default(name, model_section, tmp_path):
+    text = "trainer: {max_epochs: 50, devices: 2}\noptimizer: {lr: 1e-4}\ndata: {batch_size: 3}\n"
+    (path := tmp_path / "mine.yaml").write_text(text + model_section)
+    config = load_config(path, [f"model.name={name}", "data.batch_size=5"])
+    assert (config.trainer["max_epochs"], config.trainer["devices"]) == (50, 2)
+    assert (config.optimizer.lr, config.data.batch_size) == (1e-4, 5)
+
+
+def test_sizes_in_a_file_that_names_no_model_are_kept(tmp_path):
+    (path := tmp_path / "mine.yaml").write_text("model: {channels: 7}")
+    assert load_config(path, ["model.name=monitor"]).model.channels == 7
+
+
+@pytest.mark.parametrize(
+    ("config", "name", "own"),
+    [("monitor", "cae", "cae_beach"), ("cae_beach", "monitor", "monitor")],
+)
+def test_another_model_brings_its_own_recipe(config, name, own):
+    switched = load_config(find_config(config), [f"model.name={name}", "data.scene=beach"])
+    assert switched == load_config(find_config(own), ["data.scene=beach"])
+    assert switched.optimizer.lr == {"cae": 3e-3, "monitor": 5e-3}[name]
+
+
+@pytest.mark.parametrize("name", ["paper/wavenet", "paper/cae"])
+def test_the_papers_recipes_and_stored_runs_get_no_limit_from_the_model(name, tmp_path):
+    config = load_config(find_config(name))
+    assert build_trainer(config.trainer).limit_train_batches == 1.0
+    config.trainer = {}
+    (tmp_path / "config.yaml").write_text(config.to_yaml())
+    assert load_config(tmp_path / "config.yaml").trainer == {}
+
+
+def test_a_stored_config_can_switch_its_model():
+    stored = ROOT / "tests/fixtures/format_1/wavenet/config.yaml"
+    config = load_config(stored, ["model.name=monitor"])
+    assert (config.scoring.method, config.scoring.bands) == ("monitor", 16)

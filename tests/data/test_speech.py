@@ -10,7 +10,8 @@ from conftest import noise
 from audioanom import AudioanomError
 from audioanom.config.data import DistortionData
 from audioanom.data.distortions import DistortedClips, DistortionDataModule
-from audioanom.data.speakers import find_utterances, split_by_speaker
+from audioanom.data.layouts import find_utterances
+from audioanom.data.speakers import split_by_speaker
 from audioanom.data.speech import load_speech
 
 

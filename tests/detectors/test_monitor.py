@@ -55,6 +55,7 @@ def test_a_lasting_change_is_one_event_for_as_long_as_it_lasts(detector, fault):
     assert event.offset_s == 60
 
 
+@pytest.mark.slow
 def test_a_place_that_swells_may_get_louder(tmp_path):
     def surf(seconds, seed):
         return noise(seconds, seed=seed) * np.exp(0.6 * np.sin(np.arange(seconds * 8000) / 6000))
@@ -102,6 +103,7 @@ def write_clips(folder, names, louder=1.0, pitch=1.0):
         soundfile.write(folder / name, louder * hum(5, seed, round(8000 * pitch)), 8000)
 
 
+@pytest.mark.slow
 def test_dcase_2020_is_ranked_for_each_machine_by_one_model_of_all_types(tmp_path, fails, capsys):
     root = tmp_path / "corpus"
     for kind, level in (("fan", 1), ("pump", 4)):
@@ -124,6 +126,7 @@ def test_dcase_2020_is_ranked_for_each_machine_by_one_model_of_all_types(tmp_pat
 
 
 @pytest.mark.parametrize("network", ["wavenet", "cae", "dcase_ae"])
+@pytest.mark.slow
 def test_every_network_learns_an_offset_for_each_scene(network, tmp_path):
     for place, pitch in (("hall", 1), ("yard", 0.5)):
         write_clips(tmp_path / "places" / place, ["a.wav", "b.wav", "c.wav", "d.wav"], 1, pitch)
@@ -181,6 +184,7 @@ def test_any_cuts_give_the_same_scores(pump, samples, cuts):
     np.testing.assert_allclose(np.concatenate(scores), detector.score(audio, 8000).score, rtol=1e-4)
 
 
+@pytest.mark.slow
 def test_a_steady_level_is_watched_even_where_the_colour_wanders(tmp_path):
     def fan(seed):
         """Its hiss, which is a small part of its power, differs from day to day."""

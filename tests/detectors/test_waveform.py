@@ -152,6 +152,7 @@ def test_without_a_compiler_the_plain_function_runs(monkeypatch):
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+@pytest.mark.slow
 def test_the_compiled_loss_gives_the_plain_results_and_gradients(device):
     net = model_config("wavenet", layers_per_stack=3).build_network(scenes=2).to(device)
     codes, scene = torch.randint(256, (2, 90), device=device), torch.arange(2, device=device)

@@ -17,6 +17,8 @@ from audioanom.inference.settings import ClassifierSettings
 from audioanom.models import model_config
 from audioanom.models.storage import PACKAGED_MODEL, save_model
 
+pytestmark = pytest.mark.slow
+
 
 def exported(model, folder):
     assert main(["export", str(model), str(folder / "model.onnx")]) == 0

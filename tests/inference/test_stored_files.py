@@ -53,6 +53,7 @@ def test_a_format_2_classifier_of_faults_gives_its_probabilities():
 
 
 @pytest.mark.parametrize("name", ["format_1/wavenet", "format_1/tcan", "format_2/monitor"])
+@pytest.mark.slow
 def test_stored_checkpoints_resume_to_those_models(name, tmp_path):
     for file in ("last.ckpt", "config.yaml"):
         shutil.copy(FIXTURES / name / file, tmp_path)

@@ -63,6 +63,7 @@ def test_a_signal_saves_and_the_resumed_run_ends_as_if_never_stopped(
     assert not list(tmp_path.glob(".*"))
 
 
+@pytest.mark.slow
 def test_a_full_disk_keeps_the_previous_checkpoint(corpus, tmp_path, monkeypatch, fails):
     def fill_up(path, data, write=Path.write_bytes):
         if not (tmp_path / "last.ckpt").exists():
@@ -77,6 +78,7 @@ def test_a_full_disk_keeps_the_previous_checkpoint(corpus, tmp_path, monkeypatch
 
 
 @pytest.mark.parametrize("failures", [3, 10**6], ids=["comes back", "stays away"])
+@pytest.mark.slow
 def test_a_store_that_goes_away_costs_no_training(corpus, tmp_path, monkeypatch, capsys, failures):
     def unreliable(*arguments, log_batch=MlflowClient.log_batch, calls=[], **keys):  # noqa: B006
         calls.append(None)
@@ -109,6 +111,7 @@ def started(command):
 
 
 @pytest.mark.parametrize("send", [os.kill, os.killpg], ids=["the first rank", "every process"])
+@pytest.mark.slow
 def test_sigterm_stops_two_ranks_and_their_workers(corpus, tmp_path, send):
     keys = "trainer.devices=2", "trainer.max_epochs=100000", "data.workers=1"
     with started([*MODULE, *fit_arguments(corpus, tmp_path, *keys)]) as process:

@@ -2,6 +2,8 @@ import json
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -121,11 +123,12 @@ def test_a_nan_loss_keeps_the_last_good_checkpoint_which_resumes_exactly(
 
     assert "--resume" in fails(*arguments)
     assert "optimizer.lr=0.5" in fails(*arguments, "--resume", "optimizer.lr=0.5")
-    assert main([*arguments, "--resume"]) == 0
+    assert main([*arguments, "--resume", "run_name=another"]) == 0
     assert same_model(reference, tmp_path)
     assert mlflow_run(tmp_path)[1].info.status == "FINISHED"
 
 
+@pytest.mark.slow
 def test_broken_weights_are_not_saved(corpus, tmp_path, monkeypatch, fails):
     def break_a_weight(self):
         self.network.input.bias.data[0] = torch.inf
@@ -135,18 +138,39 @@ def test_broken_weights_are_not_saved(corpus, tmp_path, monkeypatch, fails):
     assert not list(tmp_path.iterdir())  # so the same output_dir can be tried again
 
 
+@pytest.mark.slow
 def test_trainer_keys_that_do_not_suit_the_data_get_one_line(corpus, tmp_path, fails):
     arguments = fit_arguments(corpus, tmp_path, "trainer.val_check_interval=999")
     assert "val_check_interval" in fails(*arguments)
 
 
-def test_an_interrupted_save_keeps_the_previous_checkpoint(tmp_path):
+def test_an_interrupted_save_keeps_the_previous_checkpoint(tmp_path, monkeypatch):
+    def write_half(path, data, write=Path.write_bytes):
+        write(path, data[: len(data) // 2])
+        raise KeyboardInterrupt
+
     WholeFileIO().save_checkpoint({"step": 1}, tmp_path / "last.ckpt")
-    with pytest.raises(TypeError):
-        WholeFileIO().save_checkpoint({"step": (n for n in [2])}, tmp_path / "last.ckpt")
+    monkeypatch.setattr(Path, "write_bytes", write_half)
+    with pytest.raises(KeyboardInterrupt):
+        WholeFileIO().save_checkpoint({"step": 2}, tmp_path / "last.ckpt")
     assert [torch.load(path) for path in tmp_path.iterdir()] == [{"step": 1}]
 
 
+@pytest.mark.slow
+def test_the_python_call_works_in_any_thread_and_runs_get_their_own_names(corpus, tmp_path):
+    def fit(folder, *keys):
+        run = audioanom.fit(*fit_arguments(corpus, tmp_path / folder, *keys)[2:])
+        assert run.metrics == Run(run.folder).metrics
+        return mlflow_run(run.folder)[1].info.run_name
+
+    with ThreadPoolExecutor(1) as pool:
+        first, second = fit("a"), pool.submit(fit, "b").result()
+    assert first != second
+    assert first.startswith("wavenet-beach-")
+    assert fit("c", "run_name=010") == "010"
+
+
+@pytest.mark.slow
 def test_one_class_gives_undefined_and_not_a_number(corpus, tmp_path, capsys):
     root = shutil.copytree(corpus, tmp_path / "corpus")
     for path in root.rglob("mixture_recipes_evaltest*"):
@@ -159,6 +183,7 @@ def test_one_class_gives_undefined_and_not_a_number(corpus, tmp_path, capsys):
     assert "test/auc" not in mlflow_run(tmp_path / "run")[1].data.metrics
 
 
+@pytest.mark.slow
 def test_the_module_command_on_synthetic_audio_says_so_everywhere(tmp_path):
     command = [sys.executable, "-m", "audioanom.fit", *fit_arguments(None, tmp_path)[1:]]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
@@ -184,6 +209,7 @@ def test_precision_follows_the_hardware(monkeypatch, fast, precision):
 
 
 @pytest.mark.parametrize("network", ["wavenet", "cae", "monitor"])
+@pytest.mark.slow
 def test_a_fit_in_bf16(corpus, tmp_path, network):
     keys = "trainer.precision=bf16-mixed", f"trainer.max_epochs={3 if network == 'monitor' else 1}"
     assert main(fit_arguments(corpus, tmp_path, *keys, network=network)) == 0

@@ -5,9 +5,15 @@ from conftest import QUICK, TINY, Run, hum, mlflow_run
 import audioanom
 from audioanom.cli import main
 from audioanom.detectors import DETECTORS
-from audioanom.models import BUILT_IN
+from audioanom.models import BUILT_IN, config_class
 
-pytestmark = pytest.mark.gpu
+pytestmark = [pytest.mark.gpu, pytest.mark.slow]
+# Chance is 0.5, 0.2 and about 0.2.
+BEATS_CHANCE = {
+    "detection": ("test/auc", 0.7),
+    "distortions": ("test/accuracy", 0.35),
+    "faults": ("test/macro_f1", 0.3),
+}
 
 
 @pytest.mark.parametrize("precision", ["32", "16-mixed", "bf16-mixed"])
@@ -16,9 +22,11 @@ def test_every_model_learns_in_every_precision(network, precision, corpus, speec
     is_detector = network in DETECTORS
     if is_detector:
         keys = ["monitor_beach", f"data.root={corpus}", *QUICK, *TINY.get(network, [])]
+        if network == "dcase_ae":
+            keys += ["data.batch_size=32", "optimizer.lr=0.1", "trainer.max_epochs=8"]
     elif network == "fault_finder":
-        keys = ["diagnose", f"data.root={speech}", "data.epoch_clips=128", "data.test_clips=32"]
-        keys += ["data.batch_size=8", "trainer.max_epochs=2"]
+        keys = ["diagnose", f"data.root={speech}", "data.epoch_clips=512", "data.test_clips=96"]
+        keys += ["data.batch_size=16", "data.clip_s=0.5", "trainer.max_epochs=2"]
     else:
         keys = ["tcan_timit", f"data.root={speech}", "data.batch_size=4", "data.snr_db=0"]
         keys += ["trainer.max_epochs=20"]
@@ -34,7 +42,8 @@ def test_every_model_learns_in_every_precision(network, precision, corpus, speec
     losses = [one.value for one in client.get_metric_history(run.info.run_id, "train/loss")]
     assert np.mean(losses[-len(losses) // 4 :]) < np.mean(losses[: len(losses) // 4 + 1])
     metrics = Run(tmp_path).metrics
-    assert any(metrics.get(f"test/{name}") for name in ("auc", "accuracy", "macro_f1"))
+    metric, lowest = BEATS_CHANCE[config_class(network).task]
+    assert metrics[metric] > lowest
 
     on_gpu, on_cpu = (audioanom.load(tmp_path, device) for device in ("cuda", "cpu"))
     audio, tolerance = hum(4, seed=0), 0.03 if precision == "bf16-mixed" else 2e-3

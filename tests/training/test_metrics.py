@@ -34,7 +34,7 @@ def test_metrics_equal_scikit_learns(scores):
 @pytest.mark.parametrize("label", [False, True])
 def test_one_class_is_undefined(label):
     labels = np.full(3000, label)
-    for metric in (metrics.auc, metrics.pr_auc, metrics.roc_curve, metrics.pr_curve):
+    for metric in (metrics.auc, metrics.pr_auc):
         assert metric(SCORES, labels) is None
     assert metrics.interval(metrics.auc, [[SCORES] * 2, [labels] * 2], seed=0) == (None, None)
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from urllib.error import URLError
 from urllib.request import ProxyHandler, build_opener
 
+import pytest
 from conftest import fit_arguments, free_port
 
 from audioanom.cli import main
@@ -26,6 +27,7 @@ def fetch_when_up(url, server):
     raise TimeoutError(url)
 
 
+@pytest.mark.slow
 def test_the_ui_serves_artifacts_after_a_move_and_takes_runs_as_a_server(
     corpus, tmp_path, monkeypatch, capsys
 ):
@@ -56,6 +58,7 @@ def test_the_ui_serves_artifacts_after_a_move_and_takes_runs_as_a_server(
     assert not [p for p in tmp_path.rglob("*") if p.is_file() and b"hunter2" in p.read_bytes()]
 
 
+@pytest.mark.slow
 def test_processes_that_create_one_store_at_once_all_succeed(tmp_path):
     code = "from audioanom.training.tracking.store import Store; print(Store().open()[1])"
     command = [sys.executable, "-c", code]
@@ -63,6 +66,7 @@ def test_processes_that_create_one_store_at_once_all_succeed(tmp_path):
     assert [process.communicate()[0].split()[-1] for process in processes] == [b"1"] * 3
 
 
+@pytest.mark.slow
 def test_a_named_store_keeps_its_artifacts_and_outlives_a_deleted_experiment(tmp_path, monkeypatch):
     monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{tmp_path}/team/runs.db")
     client, deleted = Store().open()

@@ -14,6 +14,7 @@ def table(folder):
     return list(csv.DictReader((folder / "results.csv").read_text().splitlines()))
 
 
+@pytest.mark.slow
 def test_a_sweep_outlives_a_failure_shares_its_cells_and_skips_finished_ones(
     corpus, tmp_path, capsys
 ):

@@ -7,11 +7,11 @@ from audioanom.classifiers.config import Channels, FilterBankConfig
 
 @dataclass
 class CNNConfig(FilterBankConfig):
-    network_class = f"{__name__}.cnn:SentenceCNN"
+    network_class = f"{__name__}.networks:SentenceCNN"
 
 
 @dataclass
 class LSTMConfig(FilterBankConfig):
-    network_class = f"{__name__}.lstm:AttentiveLSTM"
+    network_class = f"{__name__}.networks:AttentiveLSTM"
 
     channels: Channels = 200

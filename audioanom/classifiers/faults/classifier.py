@@ -14,9 +14,10 @@ from audioanom.inference.settings import ClassifierSettings
 
 PRESENCE_THRESHOLD = 0.5  # the probability from which a fault is reported
 # The network ignores level, so it would call the room tone of a pause noise.
-STEADY_DB, QUIET_DBFS = 14, -55
-PAUSE_DB, FAINT_DB = 22, 45  # below the file's speech
-CELL = 800  # samples
+STEADY_DB = 14  # the most that a pause's loudest cell is above its lower quartile
+QUIET_DBFS = -55
+PAUSE_DB, FAINT_DB = 22, 45  # below the file's speech, if steady; and whether steady or not
+CELL = 800  # samples: 50 ms
 
 
 class FaultClassifier(Classifier):

@@ -12,16 +12,20 @@ from torch.nn import functional as F
 from audioanom.audio.exportable import hann, power_of, power_spectrum, spectrum
 from audioanom.classifiers.config import SPEECH_RATE
 
-FRAME, HOP, CELL = 512, 256, 32
+FRAME, HOP, CELL = 512, 256, 32  # samples: 32, 16 and 2 ms
 CELLS = HOP // CELL
 FLOOR = 1e-8  # of the clip's power
-BANDS, OUTLINE_BINS, LOW_BINS = 32, 8, 112
-PACKETS = (160, 320, 480, 640)  # samples
+BANDS = 32
+OUTLINE_BINS = 8  # the reach of the smoothing that gives a spectrum's envelope: 250 Hz
+LOW_BINS = 112  # up to 3.5 kHz, the telephone band
+PACKETS = (160, 320, 480, 640)  # samples: packets of 10 to 40 ms
 FRAME_FEATURES = 2 * BANDS + 2 * CELLS + 11
 VALUE_BINS, EDGE_BINS = 4096, (1, 2, 4, 8, 16, 32, 64, 128)
+NEAR_ZERO = slice(7 * VALUE_BINS // 16, 9 * VALUE_BINS // 16)  # values within half the RMS
+# Edges, in teeth across the histogram, of the ranges in which a quantizer's comb is looked for.
 STEP_RANGES = (4, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512, 768, 1024, 1536)
 VALUE_FEATURES = 2 * len(EDGE_BINS) + 2 * (len(STEP_RANGES) - 1) + 7
-HARMONICS, HUM_VIEWS = 20, 3
+HARMONICS, HUM_VIEWS = 20, 3  # of the mains frequency; features of each
 
 
 def spectra(audio: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -38,11 +42,8 @@ def spectra(audio: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     flat = parts * (power @ smoothing).rsqrt()[..., None]
     low = flat[:, :, : HOP // 2 + 1] * ((LOW_BINS - bins[: HOP // 2 + 1, None]) / 8).clamp(0, 1)
     whole, half = (torch.fft.irfft(torch.view_as_complex(one)) for one in (flat, low))
-    return (
-        power[..., 1:].log(),
-        _middles(whole) / _middles(taper),
-        _middles(half) / _middles(taper[::2]),
-    )
+    whole, half = _middles(whole) / _middles(taper), _middles(half) / _middles(taper[::2])
+    return power[..., 1:].log(), whole, half
 
 
 def frame_features(audio: Tensor, stored: Tensor, logs: Tensor, flattened: Tensor) -> Tensor:
@@ -89,18 +90,15 @@ def value_features(audio: Tensor) -> Tensor:
     middle = _histogram((audio / 8 + 0.5).clamp(0, 1), VALUE_BINS + 2)[:, 1:-1]
     comb = power_spectrum(middle.sqrt()).sqrt() / (middle.sqrt().sum(dim=1, keepdim=True) + 1)
     ranges = [comb[:, low:high] for low, high in pairwise(STEP_RANGES)]
+    comb_strengths = [f(one, 1) + 1e-3 for one in ranges for f in (torch.amax, torch.mean)]
+    near_zero = middle[:, NEAR_ZERO]
     used = middle.clamp(max=1).unflatten(1, (2, 4, -1)).mean(dim=3)
     parts = [
         ends.amax(dim=1),
         ends.amin(dim=1),
-        torch.stack(
-            [f(one, 1) + 1e-3 for one in ranges for f in (torch.amax, torch.mean)], 1
-        ).log(),
+        torch.stack(comb_strengths, 1).log(),
         used[:, 0].flip(1) + used[:, 1],
-        (
-            middle[:, 1792:2304].sqrt().mean(1, True).square()
-            / (middle[:, 1792:2304].mean(1, True) + 1)
-        ),
+        near_zero.sqrt().mean(1, True).square() / (near_zero.mean(1, True) + 1),
         (torch.maximum(highest, -lowest) + 1e-3).log(),
         (torch.minimum(highest, -lowest).abs() + 1e-3).log(),
     ]
@@ -114,9 +112,8 @@ def hum_features(audio: Tensor) -> Tensor:
     # Hum shows best in the pauses, so they weigh most.
     weights = F.interpolate(1 / (around + 0.01), scale_factor=HOP, mode="linear")[:, 0]
     weights = weights / weights.mean(dim=1, keepdim=True)
-    seconds = F.pad(audio[:, : weights.shape[1]] * weights, (6400, 6400)).unfold(
-        1, SPEECH_RATE, 8000
-    )
+    padded = F.pad(audio[:, : weights.shape[1]] * weights, (6400, 6400))  # 0.4 s on each side
+    seconds = padded.unfold(1, SPEECH_RATE, SPEECH_RATE // 2)  # so that a bin is 1 Hz wide
     taper = hann(SPEECH_RATE, audio.device)
     by_hertz = power_spectrum(seconds * taper)[..., : 61 * HARMONICS].mean(dim=1)
     logs = (by_hertz / SPEECH_RATE**2 + 1e-12).log()

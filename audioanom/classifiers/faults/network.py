@@ -5,9 +5,10 @@ from torch import Tensor, nn
 
 from audioanom.classifiers.faults import features
 from audioanom.classifiers.filter_banks import unit_level
+from audioanom.classifiers.layers import residual_branch
 
 DILATIONS = (1, 2, 4, 8)
-TEXTURES, PULSES = 32, 24
+TEXTURES, PULSES = 32, 24  # channels of those two branches
 
 
 def _dense(inputs: int, outputs: int) -> nn.Sequential:
@@ -26,13 +27,13 @@ def _patches(
 class FaultFinder(nn.Module):
     def __init__(self, classes: int, channels: int) -> None:
         super().__init__()
-        # The grain of the spectrogram, which shows coding and reverberation.
+        # The spectrogram's fine texture, which shows coding and reverberation.
         self.texture = nn.Sequential(
             _patches(2, 16, (3, 8), (1, 4)),
             _patches(16, TEXTURES, (3, 4), (2, 2)),
             _patches(TEXTURES, TEXTURES, (3, 3), (1, 2)),
         ).to(memory_format=torch.channels_last)
-        # The pulses of the voice, which speech codecs redraw and rooms smear.
+        # The glottal pulses, which speech codecs resynthesise and rooms smear.
         self.pulses = nn.Sequential(
             _patches(4, 16, (1, 5), (1, 1)), _patches(16, PULSES, (1, 6), (1, 4))
         ).to(memory_format=torch.channels_last)
@@ -44,14 +45,7 @@ class FaultFinder(nn.Module):
             nn.ReLU(),
             nn.Conv1d(channels, channels, 3, 2, padding=1),
         )
-        self.blocks = nn.ModuleList(
-            nn.Sequential(
-                nn.BatchNorm1d(channels),
-                nn.ReLU(),
-                nn.Conv1d(channels, channels, 3, padding=dilation, dilation=dilation),
-            )
-            for dilation in DILATIONS
-        )
+        self.blocks = nn.ModuleList(residual_branch(channels, 3, one) for one in DILATIONS)
         self.before_pooling = nn.Sequential(nn.BatchNorm1d(channels), nn.ReLU())
         self.relevance = nn.Conv1d(channels, channels, 1)
         values, lines = 2 * features.VALUE_FEATURES, features.HUM_VIEWS * features.HARMONICS

@@ -3,6 +3,8 @@
 Signals are (batch, frames, channels), so a 1x1 convolution is a linear layer.
 """
 
+from collections.abc import Iterator
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -74,48 +76,29 @@ class _Branches(nn.Module):
 
 
 class TCAN(_Branches):
-    def __init__(
-        self,
-        classes: int,
-        channels: int,
-        kernel_size: int,
-        max_dilation: int,
-        scale_attention: bool,
-    ) -> None:
+    def __init__(self, classes: int, channels: int, scale_attention: bool, **sizes: int) -> None:
         layers: list[nn.Module] = []
-        for dilation in _dilations(max_dilation):
-            layers.append(CausalConv(channels, kernel_size, dilation))
-            layers.append(SelfAttention(channels, scale_attention))
+        for convolution in _dilated(CausalConv, channels, **sizes):
+            layers += [convolution, SelfAttention(channels, scale_attention)]
         super().__init__([layers], channels, classes)
 
 
 class TCN(_Branches):
-    def __init__(self, classes: int, channels: int, kernel_size: int, max_dilation: int) -> None:
-        super().__init__([_blocks(channels, kernel_size, max_dilation)], channels, classes)
+    def __init__(self, classes: int, channels: int, **sizes: int) -> None:
+        super().__init__([[*_dilated(ResidualBlock, channels, **sizes)]], channels, classes)
 
 
 class ParallelTCN(_Branches):
-    def __init__(
-        self,
-        classes: int,
-        channels: int,
-        kernel_size: int,
-        max_dilation: int,
-        scale_attention: bool,
-    ) -> None:
+    def __init__(self, classes: int, channels: int, scale_attention: bool, **sizes: int) -> None:
         branches = [
-            [
-                *_blocks(channels, kernel_size, max_dilation),
-                SelfAttention(channels, scale_attention),
-            ]
+            [*_dilated(ResidualBlock, channels, **sizes), SelfAttention(channels, scale_attention)]
             for _ in range(3)
         ]
         super().__init__(branches, channels, classes)
 
 
-def _dilations(largest: int) -> list[int]:
-    return [2**layer for layer in range(largest.bit_length())]
-
-
-def _blocks(channels: int, kernel_size: int, max_dilation: int) -> list[nn.Module]:
-    return [ResidualBlock(channels, kernel_size, dilation) for dilation in _dilations(max_dilation)]
+def _dilated(
+    layer: type, channels: int, kernel_size: int, max_dilation: int
+) -> Iterator[nn.Module]:
+    """A layer for each power of two up to `max_dilation`."""
+    return (layer(channels, kernel_size, 2**n) for n in range(max_dilation.bit_length()))

@@ -75,9 +75,5 @@ def _events(recipe: dict[str, Any]) -> tuple[Annotation, ...]:
     onset, offset, label = fields
     if not 0 <= float(onset) <= float(offset) < math.inf:
         raise ValueError(f"the event in {name} runs from {onset} to {offset} s")
-    ebr = recipe.get("ebr")
-    return (
-        Annotation(
-            float(onset), float(offset), label, float(ebr) if isinstance(ebr, str) else None
-        ),
-    )
+    ebr_db = float(ebr) if isinstance(ebr := recipe.get("ebr"), str) else None
+    return (Annotation(float(onset), float(offset), label, ebr_db),)

@@ -2,10 +2,10 @@
 
 import os
 import re
-import sys
 from pathlib import Path
 
 from audioanom.data.annotations import Utterance
+from audioanom.errors import inform
 
 LIBRISPEECH_NAME = re.compile(r"(\d+)-\d+-\d+")
 SPLIT_FOLDER = re.compile(r"(train|test|dev|val|valid|validation)([-_].*)?")
@@ -26,10 +26,9 @@ def utterances_in(paths: list[Path]) -> list[Utterance]:
             speaker, unnamed = path.stem, unnamed + 1
         utterances.append(Utterance(path, speaker, split.startswith("test")))
     if unnamed:
-        print(
+        inform(
             f"{unnamed} files are in no speaker's folder, so each counts as its own speaker. "
-            "For a test on unheard voices, give every speaker a folder.",
-            file=sys.stderr,
+            "For a test on unheard voices, give every speaker a folder."
         )
     return utterances
 

@@ -6,8 +6,7 @@ from torch import Tensor, nn
 
 from audioanom.detectors.scene_bias import SceneBias
 
-STACKED_FRAMES = 5
-LAYERS_EACH_SIDE = 4
+STACKED_FRAMES, LAYERS_EACH_SIDE = 5, 4  # as in the challenge's baseline
 
 
 class DenseAutoencoder(nn.Module):

@@ -1,35 +1,30 @@
 """The DCASE 2020 baseline's score: its error on five log-mel frames, over the usual error."""
 
 from collections.abc import Iterable, Sequence
-from typing import Self
+from typing import Any, Self
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.utils.data import Dataset
 from torchaudio.functional import melscale_fbanks
 
 from audioanom.audio.exportable import power_spectrum, windows_at
-from audioanom.audio.features import neighbours, smoothed
+from audioanom.audio.features import neighbours
 from audioanom.detectors.base import ExampleSource, NormalAudio, TrainableScorer, with_shapes
 from audioanom.detectors.dcase_ae.examples import StackedFrames
 from audioanom.detectors.dcase_ae.network import STACKED_FRAMES
 from audioanom.detectors.examples import FrameStore
-from audioanom.inference.settings import SMOOTHING_REACH, DetectorSettings
 from audioanom.inference.stages import Stage, run_through
 
 POWER_FLOOR = 2.2e-16  # float64's epsilon
 
 
 class ReconstructionScorer(TrainableScorer):
-    """It runs on the CPU in float32: reading the audio takes longer than the network does."""
-
     exports_to_onnx = True
 
-    def __init__(
-        self, network: nn.Module, settings: DetectorSettings, scene: int, device: torch.device
-    ) -> None:
-        super().__init__(network.cpu().eval(), settings, scene, torch.device("cpu"))
-        rate, bands = settings.sample_rate, settings.scoring.bands
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        rate, bands = self.settings.sample_rate, self.settings.scoring.bands
         self._taper = torch.hann_window(2 * self.frame)
         self._filters = melscale_fbanks(
             self.frame + 1, 0, rate / 2, bands, rate, "slaney", "slaney"
@@ -53,15 +48,13 @@ class ReconstructionScorer(TrainableScorer):
         self.calibration = with_shapes(stored, usual_error=())
 
     def band_stage(self) -> Stage:
-        return Stage(self._decibels, self.frame, self.frame, self.frame, 1024 * self.frame)
+        return Stage.of_frames(self._decibels, self.frame, 1024)
 
     def stages(self, follow_drift_s: float | None = None) -> list[Stage]:
-        sigma = self.frames_in(self.settings.scoring.smoothing_s)
-        reach = int(SMOOTHING_REACH * sigma)
         return [
             self.band_stage(),
             Stage(self._error, STACKED_FRAMES // 2, STACKED_FRAMES // 2, chunk=1024),
-            Stage(lambda errors, wanted: smoothed(errors, wanted, sigma, reach), reach, reach),
+            Stage(self.smooth, self.smoothing_reach, self.smoothing_reach),
         ]
 
     def _decibels(self, audio: Tensor, wanted: slice) -> Tensor:

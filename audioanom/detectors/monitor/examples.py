@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
@@ -14,9 +13,7 @@ from torch.utils.data import Dataset
 from audioanom.detectors.base import ExampleSource
 from audioanom.detectors.examples import FrameStore
 from audioanom.detectors.monitor.intrusions import Intrusions, wiggle
-
-if TYPE_CHECKING:
-    from audioanom.detectors.monitor.scorer import MonitorScorer
+from audioanom.detectors.monitor.scorer import MonitorScorer
 
 CROPS_IN_AN_EPOCH, VALIDATION_CROPS = 1600, 128  # for each scene
 CROP = 128  # frames; each half may hold an intrusion
@@ -32,7 +29,7 @@ class SyntheticAnomalies(Dataset[tuple[Tensor, ...]]):
     Crop n is a function of the seed and n alone, and n may go past the length.
     """
 
-    def __init__(self, scorers: Sequence["MonitorScorer"], source: ExampleSource) -> None:
+    def __init__(self, scorers: Sequence[MonitorScorer], source: ExampleSource) -> None:
         store = FrameStore(scorers[0].band_stage, scorers[0].settings.scoring.bands, source)
         self._store, self._scorers, self._seed = store, scorers, source.seed
         self._size = len(scorers) * (CROPS_IN_AN_EPOCH if source.for_training else VALIDATION_CROPS)

@@ -6,18 +6,16 @@ audio → log-mel frames ┬ less their running median ┬ the network's logit o
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Self
+from typing import Any, Self
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.utils.data import Dataset
 
 from audioanom.audio.features import LogMel, mel_filters, neighbours, running_median, smoothed
 from audioanom.detectors.base import ExampleSource, NormalAudio, TrainableScorer, with_shapes
 from audioanom.detectors.moments import Moments, log_distance
 from audioanom.detectors.monitor import lasting
-from audioanom.detectors.monitor.examples import SyntheticAnomalies
-from audioanom.inference.settings import SMOOTHING_REACH, DetectorSettings
 from audioanom.inference.stages import Stage, run_through
 
 LOWEST_HZ = 20
@@ -33,24 +31,18 @@ USUAL_LOGIT, LOGITS_PER_E = -3.0, 10.0
 
 
 class MonitorScorer(TrainableScorer):
-    """It runs on the CPU in float32: reading the audio takes longer than the network does."""
-
     follows_drift = exports_to_onnx = has_endless_examples = True
     min_judged_s = 0.9  # a shorter background is so noisy that it looks like a change
 
-    def __init__(
-        self, network: nn.Module, settings: DetectorSettings, scene: int, device: torch.device
-    ) -> None:
-        super().__init__(network.cpu().eval(), settings, scene, torch.device("cpu"))
-        rate, scoring = settings.sample_rate, settings.scoring
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        rate, scoring = self.settings.sample_rate, self.settings.scoring
         filters = mel_filters(rate, self.frame, scoring.bands, (LOWEST_HZ, TOP * rate))
         floor = NOISE_FLOOR**2 * 3 / 8 * self.frame * filters.sum(dim=0).clamp(min=1)
-        self._log_mel = LogMel(self.frame, filters * settings.gain**2, floor)
+        self._log_mel = LogMel(self.frame, filters * self.settings.gain**2, floor)
         self._bands, self._probes = scoring.bands, len(lasting.probed(torch.zeros(scoring.bands)))
         self._before = int(self.frames_in(scoring.background_before_s) / POOL)
         self._after = int(self.frames_in(scoring.background_after_s) / POOL)
-        self._sigma = self.frames_in(scoring.smoothing_s)
-        self._reach = int(SMOOTHING_REACH * self._sigma)
 
     def prepare(self, train: Iterable[NormalAudio], held_out: Sequence[NormalAudio]) -> None:
         contrasts, swells, sampled = Moments(self._bands), Moments(self._probes), []
@@ -73,7 +65,7 @@ class MonitorScorer(TrainableScorer):
         sudden, sampled = [], []
         for contrast, background in self._split(held_out):
             distances = self.features(contrast)[:, -1]
-            sudden.append(smoothed(distances, slice(0, len(distances)), self._sigma, self._reach))
+            sudden.append(self.smooth(distances, slice(0, len(distances))))
             sampled.append(background[::SWELL_FRAMES].clone())
         self.calibration |= {
             "usual_distance": torch.cat(sudden).median(),
@@ -83,6 +75,8 @@ class MonitorScorer(TrainableScorer):
 
     @classmethod
     def examples(cls, scorers: Sequence[Self], source: ExampleSource) -> Dataset:
+        from audioanom.detectors.monitor.examples import SyntheticAnomalies  # SciPy is slow to load
+
         return SyntheticAnomalies(scorers, source)
 
     def load_calibration(self, stored: dict[str, Tensor]) -> None:
@@ -106,8 +100,8 @@ class MonitorScorer(TrainableScorer):
         def score(frames: Tensor, wanted: slice) -> Tensor:
             features = self.features(frames[:, 0])
             logits = self.network(features[None], self.scene)[0]
-            distance = smoothed(features[:, -1], wanted, self._sigma, self._reach)
-            sudden = smoothed(logits, wanted, self._sigma / 2, logit_reach)
+            distance = self.smooth(features[:, -1], wanted)
+            sudden = smoothed(logits, wanted, self.smoothing_sigma / 2, logit_reach)
             sudden += (
                 DISTANCE_WEIGHT * (distance - known["usual_distance"]) / known["distance_spread"]
             )
@@ -118,9 +112,9 @@ class MonitorScorer(TrainableScorer):
             # Exponential near the threshold, and only quadratic far above it.
             return (2 * ((evidence - USUAL_LOGIT) / (2 * LOGITS_PER_E)).asinh()).exp()
 
-        logit_reach = int(0.4 * self._reach)
-        before = max(self.network.context_before + logit_reach, self._reach)
-        after = max(self.network.context_after + logit_reach, self._reach)
+        logit_reach = int(0.4 * self.smoothing_reach)
+        before = max(self.network.context_before + logit_reach, self.smoothing_reach)
+        after = max(self.network.context_after + logit_reach, self.smoothing_reach)
         return [*self._split_stages(), Stage(score, before, after, chunk=CHUNK)]
 
     def spectra(self) -> LogMel:
@@ -138,7 +132,7 @@ class MonitorScorer(TrainableScorer):
         return int(self._log_mel.filters[:, band].argmax()) * self.settings.sample_rate / self.frame
 
     def band_stage(self) -> Stage:
-        return Stage(self._log_mel, self.frame, self.frame, self.frame, 256 * self.frame)
+        return Stage.of_frames(self._log_mel, self.frame)
 
     def background(self, frames: Tensor, wanted: slice) -> Tensor:
         """A running median of short means: sixteen times less to sort than one of frames."""

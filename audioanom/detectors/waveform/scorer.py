@@ -5,7 +5,7 @@ audio → prediction error → log-mel frames → less their running median → 
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Self, cast
+from typing import Any, Self, cast
 
 import numpy as np
 import torch
@@ -13,15 +13,14 @@ from torch import Tensor
 from torch.utils.data import Dataset
 
 from audioanom.audio import mulaw
-from audioanom.audio.features import LogMel, mean_of_three, mel_filters, running_median, smoothed
+from audioanom.audio.features import LogMel, mean_of_three, mel_filters, running_median
 from audioanom.detectors.base import ExampleSource, NormalAudio, TrainableScorer, with_shapes
 from audioanom.detectors.config import DetectorConfig
 from audioanom.detectors.examples import NormalWindows
 from audioanom.detectors.moments import Moments, log_distance
-from audioanom.detectors.waveform.predictor import Predictor
 from audioanom.inference.compiled import CompiledOnFirstUse
 from audioanom.inference.hardware import is_fast_at_bf16
-from audioanom.inference.settings import SMOOTHING_REACH, DetectorSettings
+from audioanom.inference.settings import DetectorSettings
 from audioanom.inference.stages import Stage, run_through
 
 CPU_CHUNK, GPU_CHUNK = 1 << 13, 1 << 17  # samples in one pass; a CPU's should stay in its cache
@@ -30,13 +29,11 @@ SORTED_AT_ONCE = 1 << 22  # values, which bounds the running median's memory
 
 class ErrorSpectrumScorer(TrainableScorer):
     hears_lasting_changes = False  # the running median removes them
-    exports_to_onnx = needs_threads = has_paper_score = True
+    exports_to_onnx = needs_threads = scores_on_gpu = has_paper_score = True
 
-    def __init__(
-        self, network: Predictor, settings: DetectorSettings, scene: int, device: torch.device
-    ) -> None:
-        super().__init__(network.to(device).eval(), settings, scene, device)
-        self.scene = self.scene.to(device)
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        network, settings, device = self.network, self.settings, self.device
         self.bf16 = settings.bf16 and is_fast_at_bf16(device)
         chunk = CPU_CHUNK if device.type == "cpu" else GPU_CHUNK
         self._chunk = max(chunk, 1024 * network.stride)  # or its deepest layers get few steps
@@ -65,33 +62,31 @@ class ErrorSpectrumScorer(TrainableScorer):
         self.calibration = with_shapes(stored, mean=(bands,), whitening=(bands, bands))
 
     def stages(self, follow_drift_s: float | None = None) -> list[Stage]:
-        sigma = self.frames_in(self.settings.scoring.smoothing_s)
-        reach = int(SMOOTHING_REACH * sigma)
         mean, whitening = self.calibration["mean"], self.calibration["whitening"]
 
         def score(features: Tensor, wanted: slice) -> Tensor:
             # Smoothing the logarithm keeps one loud frame from spreading.
             logs = log_distance((features - mean) @ whitening)
-            return smoothed(logs, wanted, sigma, reach).exp()
+            return self.smooth(logs, wanted).exp()
 
-        return [*self._feature_stages(), Stage(score, reach, reach)]
+        return [*self._feature_stages(), Stage(score, self.smoothing_reach, self.smoothing_reach)]
 
     def _feature_stages(self) -> list[Stage]:
-        scoring, network, frame = self.settings.scoring, self.network, self.frame
+        scoring, network = self.settings.scoring, self.network
         before = int(self.frames_in(scoring.background_before_s))
         after = int(self.frames_in(scoring.background_after_s))
         # Each chunk's context is computed again, so a long context needs long chunks.
         chunk = max(self._chunk, min(8 * network.context_before, GPU_CHUNK))
+
+        frames_at_once = SORTED_AT_ONCE // (before + after) // scoring.bands
 
         def contrast(frames: Tensor, wanted: slice) -> Tensor:
             return frames[wanted] - running_median(frames, wanted, before, after)
 
         return [
             Stage(self.error, network.context_before, network.context_after, network.stride, chunk),
-            Stage(self._log_mel, frame, frame, step=frame, chunk=256 * frame),
-            Stage(
-                contrast, before, after, chunk=SORTED_AT_ONCE // (before + after) // scoring.bands
-            ),
+            Stage.of_frames(self._log_mel, self.frame),
+            Stage(contrast, before, after, chunk=frames_at_once),
             Stage(mean_of_three, 2, 2),
         ]
 

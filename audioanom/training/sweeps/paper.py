@@ -6,8 +6,7 @@ from typing import Any
 
 from audioanom.config.data import SceneData
 from audioanom.data.annotations import ALL_SCENES
-from audioanom.data.layouts import list_scenes
-from audioanom.data.speakers import find_utterances
+from audioanom.data.layouts import find_utterances, list_scenes
 from audioanom.training.sweeps.grid import Cell, Sweep
 
 DCASE_SIZE = (15, 1500)  # scenes, and test mixtures

@@ -50,12 +50,9 @@ def write_results(sweep: Sweep, finished: Finished, failures: Mapping[str, str])
         np.array([[get(name) for name in row] for row in names], float)
         for get in (lambda name: finished.get(name, {}).get(sweep.metric), paper.get)
     )
-    data = (
-        ", ".join(dict.fromkeys(one["data"] for one in finished.values()))
-        or sweep.example.data.name
-    )
+    data = ", ".join(dict.fromkeys(one["data"] for one in finished.values()))
     grid = sweep_plots.Grid(
-        f"{sweep.name}: {sweep.metric} (data: {data})",
+        f"{sweep.name}: {sweep.metric} (data: {data or sweep.example.data.name})",
         ", ".join(rows_by or [across]),
         list(table),
         sweep.axes[across] if rows_by else [sweep.metric],

@@ -1,8 +1,6 @@
 """`audioanom sweep`: the fits, under one MLflow run that any number of processes can share."""
 
-import sys
-
-from audioanom.errors import AudioanomError, require_between
+from audioanom.errors import AudioanomError, inform, require_between
 from audioanom.run_folder import CONFIG_FILE
 from audioanom.training.stopping import exiting_on_sigterm
 from audioanom.training.sweeps.grid import Sweep
@@ -38,7 +36,7 @@ def run_sweep(sweep: Sweep, jobs: int | None) -> None:
             for path in write_results(sweep, finished, failures):
                 run.log_file(path)
             print((sweep.folder / MARKDOWN).read_text(encoding="utf-8"), end="")
-        print(f"The table and figures are in {sweep.folder}", file=sys.stderr)
+        inform(f"The table and figures are in {sweep.folder}")
         if failures:
             raise AudioanomError(
                 f"{len(failures)} of {len(sweep.cells)} cells failed; the same command retries them"

@@ -12,7 +12,7 @@ from filelock import BaseFileLock, FileLock, Timeout
 
 from audioanom import run_folder
 from audioanom.config.loading import load_config
-from audioanom.errors import AudioanomError
+from audioanom.errors import AudioanomError, inform
 from audioanom.training.sweeps.grid import Cell, Sweep
 from audioanom.training.tracking.run import PARENT_RUN_VARIABLE
 
@@ -58,7 +58,7 @@ def run_cells(sweep: Sweep, jobs: int | None, parent_run: str) -> dict[str, str]
                         running.append((job, free.pop()))
                 except AudioanomError as error:
                     failures[cell.name] = str(error)
-                    print(f"Failed {cell.name}: {error}", file=sys.stderr)
+                    inform(f"Failed {cell.name}: {error}")
             time.sleep(0.1)
             for job, environment in [one for one in running if one[0].process.poll() is not None]:
                 running.remove((job, environment))
@@ -66,7 +66,7 @@ def run_cells(sweep: Sweep, jobs: int | None, parent_run: str) -> dict[str, str]
                 job.claim.release()
                 if job.process.returncode:
                     failures[job.cell.name] = _cause(sweep, job)
-                    print(f"Failed {job.cell.name}: {failures[job.cell.name]}", file=sys.stderr)
+                    inform(f"Failed {job.cell.name}: {failures[job.cell.name]}")
     finally:
         for job, _ in running:
             job.process.terminate()  # it saves its checkpoint
@@ -100,10 +100,7 @@ def _start(sweep: Sweep, cell: Cell, environment: dict[str, str]) -> _Job | None
             claim.acquire()  # once more, to outlast this block
     except Timeout:
         return None
-    print(
-        f"Fitting {cell.name} ({sweep.cells.index(cell) + 1} of {len(sweep.cells)})",
-        file=sys.stderr,
-    )
+    inform(f"Fitting {cell.name} ({sweep.cells.index(cell) + 1} of {len(sweep.cells)})")
     command = [sys.executable, "-m", "audioanom", "fit", f"--config={cell.config_path}", "--resume"]
     command += [*cell.overrides, f"output_dir={sweep.folder / cell.name}"]
     with (sweep.folder / LOGS / f"{cell.name}.log").open("ab") as log:

@@ -3,7 +3,6 @@
 load the audio → prepare → train, if it has a gradient step → calibrate → threshold → save → test
 """
 
-import sys
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -18,7 +17,7 @@ from audioanom.data.layouts import list_scenes
 from audioanom.data.recordings import Recording, Segment
 from audioanom.data.scenes import HELD_OUT_SHARE, Scene, load_recordings, load_scene, usable_rate
 from audioanom.detectors.examples import NormalWindows
-from audioanom.errors import AudioanomError, unknown
+from audioanom.errors import AudioanomError, inform, unknown
 from audioanom.inference.detector import Detector
 from audioanom.inference.scorer import Scorer
 from audioanom.inference.settings import DetectorSettings
@@ -27,7 +26,7 @@ from audioanom.models import settings_from
 from audioanom.models.storage import save_model
 from audioanom.run_folder import MODEL_FILE, Metrics, headline
 from audioanom.training.modules import DetectionModule
-from audioanom.training.tasks.base import Task
+from audioanom.training.tasks import Task
 from audioanom.training.tasks.detection_metrics import Scored, measure_scenes
 from audioanom.training.tasks.detection_testing import draw_results, score_recordings
 
@@ -127,12 +126,11 @@ class DetectionTask(Task):
         per_hour = self.config.scoring.false_alarms_per_hour
         hours = min(sum(one.seconds for one in scene.held_out) for scene in self.scenes) / 3600
         if hours < (needed := hours_to_count(per_hour)):
-            print(
+            inform(
                 f"The threshold for a false-alarm rate of {per_hour:g} an hour is extrapolated "
                 f"from {60 * hours:.1f} minutes of held-out audio. Counting that rate would take "
                 f"{needed:.3g} hours held out, from {needed / HELD_OUT_SHARE:.3g} hours "
-                "of recordings.",
-                file=sys.stderr,
+                "of recordings."
             )
         names = [f"threshold_by_scene/{scene}" for scene in self.settings.scenes]
         thresholds = zip(names or ["threshold"], detectors, strict=True)

@@ -14,7 +14,6 @@ from audioanom.detectors.base import TrainableScorer
 from audioanom.inference.detector import Detector
 from audioanom.inference.events import find_events
 from audioanom.report import plots
-from audioanom.training import metrics
 from audioanom.training.tasks.detection_metrics import Scored, ranked_items
 
 WINDOWS_AT_ONCE = 256  # read for the paper's score
@@ -53,15 +52,12 @@ def draw_results(scored: Sequence[Scored], title: str, folder: Path) -> None:
     both = {"deployed score": np.concatenate(items.scores)}
     if items.paper_scores is not None:
         both["paper's score"] = items.paper_scores
-    roc = {k: (metrics.roc_curve(v, labels), metrics.auc(v, labels)) for k, v in both.items()}
-    pr = {k: (metrics.pr_curve(v, labels), metrics.pr_auc(v, labels)) for k, v in both.items()}
-    plots.roc(roc, title, folder / run_folder.ROC_PLOT)
-    plots.precision_recall(pr, float(labels.mean()), title, folder / run_folder.PR_PLOT)
+    plots.curves(both, labels, title, folder)
     plots.timelines(_examples(scored), title, folder / run_folder.TIMELINES_PLOT)
 
 
 def _examples(scored: Sequence[Scored]) -> list[plots.Timeline]:
-    """The first recording of each kind, and the first with no event: not the best ones."""
+    """The first recording of each kind and the first with no event, whatever their scores."""
     firsts: dict[object, Scored] = {}
     for one in scored:
         labelled = one.recording.labelled

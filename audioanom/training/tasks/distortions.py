@@ -22,7 +22,7 @@ from audioanom.run_folder import Metrics
 from audioanom.training import metrics
 from audioanom.training.callbacks import BestWeights
 from audioanom.training.modules import DistortionModule
-from audioanom.training.tasks.base import Task
+from audioanom.training.tasks import Task
 from audioanom.training.tasks.speech import (
     EXAMPLES_PER_CLASS,
     as_trained,

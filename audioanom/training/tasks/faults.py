@@ -1,6 +1,5 @@
 """Fitting, calibrating and testing a classifier of real-world faults."""
 
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -17,13 +16,14 @@ from audioanom.classifiers.faults.classifier import reported
 from audioanom.config.data import FaultData
 from audioanom.config.schema import FaultRunConfig
 from audioanom.data.faults import FaultDataModule, FaultyClips, load_faulty_clips
+from audioanom.errors import inform
 from audioanom.inference.classifier import Classifier
 from audioanom.inference.settings import ClassifierSettings
 from audioanom.models.storage import save_model
 from audioanom.run_folder import Metrics
 from audioanom.training import metrics
 from audioanom.training.modules import FaultModule
-from audioanom.training.tasks.base import Task
+from audioanom.training.tasks import Task
 from audioanom.training.tasks.speech import (
     EXAMPLES_PER_CLASS,
     as_trained,
@@ -47,7 +47,7 @@ class FaultTask(Task):
         self.config, self.subject, self.facts = config, Path(config.data.root or "speech").name, {}
         self.data = FaultDataModule(config.data, config.seed)
         if not config.data.backgrounds:
-            print("No data.backgrounds: all noise is generated, or babble.", file=sys.stderr)
+            inform("No data.backgrounds: all noise is generated, or babble.")
         settings = classifier_settings(config, FAULT_LABELS, None, bf16)
         self.module = FaultModule(settings, config.optimizer)
         for split, clips in self.data.clips.items():

@@ -34,7 +34,7 @@ def classifier_settings(
         sample_rate=SPEECH_RATE,
         stretch_s=data.clip_s,
         bf16=bf16,
-        snr_db=data.snr_range,
+        snr_db=list(data.snr_range),
         mixing=mixing,
         synthetic=not data.root,
     )

@@ -20,8 +20,8 @@ from audioanom.training.tracking.outbox import Outbox
 from audioanom.training.tracking.store import Store
 
 PARENT_RUN_VARIABLE = "AUDIOANOM_PARENT_RUN"  # how a sweep adopts its fits
-UNFIT_FOR_A_NAME = re.compile(r"[^\w /-]|/(?=/|$)")  # users' labels are part of some
-METRICS_AT_ONCE = 1000
+INVALID_IN_A_NAME = re.compile(r"[^\w /-]|/(?=/|$)")  # metric names can hold users' labels
+METRICS_AT_ONCE = 1000  # MLflow's limit for one request
 PATIENCE_WHEN_KILLED_S = 4
 
 
@@ -76,9 +76,8 @@ class TrackedRun(Logger):
     def log_metrics(self, metrics: Mapping[str, float], step: int | None = None) -> None:
         now_ms = int(time.time() * 1000)
         for key, value in metrics.items():
-            self._unsent.append(
-                Metric(UNFIT_FOR_A_NAME.sub("_", key)[:250], value, now_ms, step or 0)
-            )
+            name = INVALID_IN_A_NAME.sub("_", key)[:250]
+            self._unsent.append(Metric(name, value, now_ms, step or 0))
         self._outbox.put(self._send_metrics)
 
     def log_file(self, path: Path) -> None:

@@ -1,4 +1,4 @@
-"""What differs between good recordings. Every class gets it, so none of it is a shortcut."""
+"""Augmentations that are not faults. Every class gets them, so none can give a label away."""
 
 import numpy as np
 import soxr
@@ -15,8 +15,8 @@ from audioanom.classifiers.faults.simulation.shaping import (
     white,
 )
 
-PITCH_RANGE = (0.87, 1.17)
-ROOM_TONE_DB = (-70, -36)
+PITCH_RANGE = (0.87, 1.17)  # of the playback speed
+ROOM_TONE_DB = (-70, -36)  # against the speech
 
 
 def another_voice(speech: np.ndarray, rate: int, rng: Generator) -> np.ndarray:
@@ -36,9 +36,8 @@ def paused(speech: np.ndarray, rate: int, rng: Generator) -> np.ndarray:
     length = rng.uniform(0.3 * min(rate, len(speech) / 2), 0.7 * len(speech))
     start = rng.choice([0, len(speech) - length, rng.uniform(0, len(speech) - length)])
     edge = log_uniform(rng, 1, rate / 10)
-    kept = speech * (
-        1 - fade(len(speech), start - edge, edge) + fade(len(speech), start + length, edge)
-    )
+    gain = 1 - fade(len(speech), start - edge, edge) + fade(len(speech), start + length, edge)
+    kept = speech * gain
     return kept if rms(kept) > 0.2 * rms(speech) else speech
 
 
@@ -66,9 +65,7 @@ def gated(speech: np.ndarray, rate: int, rng: Generator) -> np.ndarray:
 
 def limited(speech: np.ndarray, rate: int, rng: Generator) -> np.ndarray:
     """A look-ahead limiter, which levels the peaks without flattening them."""
-    width, ceiling = (
-        int(log_uniform(rng, 0.01, 0.1) * rate),
-        np.abs(speech).max() * rng.uniform(0.2, 0.7),
-    )
+    width = int(log_uniform(rng, 0.01, 0.1) * rate)
+    ceiling = np.abs(speech).max() * rng.uniform(0.2, 0.7)
     peaks = maximum_filter1d(np.abs(speech), width).clip(min=max(ceiling, 1e-9))
     return speech * uniform_filter1d(ceiling / peaks, width)

@@ -16,7 +16,7 @@ from audioanom.classifiers.faults.views import two_views
 
 LEAD_S = 0.2  # made and thrown away, while filters, rooms and encoders settle
 FAULT_COUNT_SHARES = (0.24, 0.46, 0.22, 0.08)  # of clips with 0, 1, 2 and 3 faults
-WITHOUT_SPEECH = 0.03
+WITHOUT_SPEECH = 0.03  # the share of clips with only noise or hum
 LEVEL_DBFS = (-48, -12)
 HIGH_RATES, LOW_RATES = (22050, 32000, 44100, 44100, 48000, 48000), (8000, 8000, 8000, 11025)
 
@@ -89,18 +89,16 @@ def _noise(sources: Sources, samples: int, top_hz: float, rng: Generator) -> np.
     else:
         noise = generated_noise(samples, rate, rng)
     whole, heard = band_power(noise, rate, (0, rate), (90, top_hz))
-    return noise * (
-        amplitude(-rng.uniform(*sources.snr_db)) * min(whole / heard, 30) ** 0.5 / rms(noise)
-    )
+    gain = amplitude(-rng.uniform(*sources.snr_db)) * min(whole / heard, 30) ** 0.5 / rms(noise)
+    return noise * gain
 
 
 def _for_a_while(sound: np.ndarray, lead: int, rng: Generator) -> np.ndarray:
     """Sometimes it starts or stops within the clip."""
     if rng.random() < 0.88:
         return sound
-    is_on = fade(
-        len(sound), lead + rng.uniform(0.35, 0.65) * (len(sound) - lead), rng.uniform(1, 800)
-    )
+    change_at = lead + rng.uniform(0.35, 0.65) * (len(sound) - lead)
+    is_on = fade(len(sound), change_at, rng.uniform(1, 800))
     return sound * (is_on if rng.random() < 0.5 else 1 - is_on)
 
 
@@ -146,9 +144,8 @@ def _stored(
     file_rate = int(rng.choice([16000, 16000, 16000, *HIGH_RATES])) if rng.random() < 0.2 else rate
     if "band_limited" in faults:
         whole, above = band_power(audio, rate, (0, rate), (4100, rate))
-        file_rate = (
-            int(rng.choice([8000, 8000, 16000, file_rate])) if above < 1e-5 * whole else file_rate
-        )
+        if above < 1e-5 * whole:
+            file_rate = int(rng.choice([8000, 8000, 16000, file_rate]))
     if file_rate != rate:
         audio, rate = soxr.resample(audio, rate, file_rate), file_rate
     gain = min(amplitude(rng.uniform(*LEVEL_DBFS)) / rms(audio), 0.99 / (np.abs(audio).max() or 1))

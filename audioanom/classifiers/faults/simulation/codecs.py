@@ -14,7 +14,7 @@ from numpy.random import Generator
 class Coding:
     encoder: str
     rate: int
-    kilobits: tuple[float, ...] = ()  # a second; libsndfile's encoders take none
+    kilobits: tuple[float, ...] = ()  # kbit/s to draw from; libsndfile's encoders take none
 
 
 AUDIBLE = (

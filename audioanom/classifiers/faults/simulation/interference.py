@@ -8,7 +8,7 @@ from audioanom.audio.levels import amplitude, rms
 from audioanom.classifiers.faults.simulation.shaping import coloured, log_uniform, white
 
 MAINS_HZ = (50, 60)
-HUM_DB = (-27, 0)  # against the speech; the lower end is as heard, so a deep hum starts 10 dB up
+HUM_DB = (-27, 0)  # against the speech. A low hum is less audible, so it starts 10 dB higher
 CLICK_PEAKS = (2, 14)  # times the RMS of the speech
 TABLE = 2048  # samples of one cycle of hum
 

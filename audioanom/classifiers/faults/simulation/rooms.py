@@ -8,8 +8,8 @@ from scipy.signal import fftconvolve
 from audioanom.audio.levels import amplitude
 from audioanom.classifiers.faults.simulation.shaping import coloured, log_uniform, white
 
-DECAY_S = (0.35, 2.0)  # to fall by 60 dB
-LATE_DB = (-11, 4)  # all that follows the first 25 ms, against those
+DECAY_S = (0.35, 2.0)  # RT60: the time to fall by 60 dB
+LATE_DB = (-11, 4)  # the energy after the first EARLY_S, against the energy in it
 EARLY_S = 0.025
 MAX_REFLECTIONS = 30
 
@@ -61,7 +61,6 @@ def _echoes(rate: int, rng: Generator) -> np.ndarray:
 def _tail(decay_s: float, rate: int, rng: Generator) -> np.ndarray:
     times = np.arange(int(0.8 * decay_s * rate), dtype=np.float32) / rate
     density = min(1, log_uniform(rng, 0.02, 10)) + 3 * times
-    reflections = (
-        white(len(times), rng) * (rng.random(len(times)) < density) / density.clip(max=1) ** 0.5
-    )
+    noise = white(len(times), rng) * (rng.random(len(times)) < density)
+    reflections = noise / density.clip(max=1) ** 0.5
     return reflections * 10 ** (-3 * times / decay_s)

@@ -26,17 +26,15 @@ def coloured(
 ) -> np.ndarray:
     octaves = np.linspace(-5, 3, 17) + rng.uniform(-0.2, 0.2, 17)  # from 1 kHz
     ripple = np.convolve(rng.normal(0, ripple_db, 19), [0.45, 0.77, 0.45], "valid")
-    return equalised(
-        audio, rate, 1000 * 2**octaves, ripple + db_per_octave * octaves.clip(min=-3.5)
-    )
+    decibels = ripple + db_per_octave * octaves.clip(min=-3.5)
+    return equalised(audio, rate, 1000 * 2**octaves, decibels)
 
 
 def band_power(audio: np.ndarray, rate: int, *bands_hz: tuple[float, float]) -> np.ndarray:
     frames = audio[: len(audio) // 512 * 512].reshape(-1, 512) * np.hanning(512).astype(np.float32)
     power, hertz = np.square(np.abs(fft.rfft(frames))).mean(axis=0), fft.rfftfreq(512, 1 / rate)
-    return (
-        np.array([power[(low <= hertz) & (hertz < high)].sum() for low, high in bands_hz]) + 1e-20
-    )
+    sums = [power[(low <= hertz) & (hertz < high)].sum() for low, high in bands_hz]
+    return np.array(sums) + 1e-20
 
 
 def envelope(audio: np.ndarray, width: int) -> np.ndarray:

@@ -9,9 +9,9 @@ from scipy.signal import butter, sosfilt
 from audioanom.audio.levels import amplitude, rms
 from audioanom.classifiers.faults.simulation.shaping import envelope, equalised, log_uniform, white
 
-CLIPPED_SHARE, SEVERE_SHARE = (0.003, 0.35), (0.02, 0.35)
+CLIPPED_SHARE, SEVERE_SHARE = (0.003, 0.35), (0.02, 0.35)  # of the samples
 CUTOFF_HZ, GENTLE_CUTOFF_HZ = (1500, 5600), (1200, 3600)
-LOSS_RATE = (0.01, 0.25)
+LOSS_RATE = (0.01, 0.25)  # of the packets
 PACKETS_S = (0.01, 0.02, 0.02, 0.02, 0.03, 0.04, 0.06, 0.1, 0.2)
 QUANTIZATION_SNR_DB, MILD_SNR_DB = (6, 40), (26, 40)  # 8 bits give about 28 dB at a usual level
 
@@ -30,14 +30,11 @@ def clipped(audio: np.ndarray, severely: bool, rng: Generator) -> np.ndarray:
 def band_limited(audio: np.ndarray, rate: int, keep_bass: bool, rng: Generator) -> np.ndarray:
     kind, cutoff_hz = rng.random(), rng.uniform(*CUTOFF_HZ)
     if rng.random() < 0.3 and not keep_bass:  # a telephone's
-        audio = sosfilt(
-            butter(rng.integers(2, 7), rng.uniform(200, 500), "high", fs=rate, output="sos"), audio
-        )
+        high_pass = butter(rng.integers(2, 7), rng.uniform(200, 500), "high", fs=rate, output="sos")
+        audio = sosfilt(high_pass, audio)
     if kind < 0.3:
-        low_rate, padded = (
-            rng.choice([8000, 8000, round(2.1 * cutoff_hz, -2)]),
-            np.pad(audio, (0, 16)),
-        )
+        low_rate = rng.choice([8000, 8000, round(2.1 * cutoff_hz, -2)])
+        padded = np.pad(audio, (0, 16))
         return soxr.resample(soxr.resample(padded, rate, low_rate), low_rate, rate)[: len(audio)]
     if kind < 0.6:  # as steep as an encoder's, so that the edge alone does not mean `codec`
         edge_hz = cutoff_hz + np.array([-log_uniform(rng, 30, 500), 0])
@@ -75,10 +72,7 @@ def quantized(audio: np.ndarray, mildly: bool, rng: Generator) -> np.ndarray:
         steps = 2 ** rng.integers(6 if mildly else 3, 8) / np.log1p(255)
         codes = np.rint(steps * np.log1p(255 * np.abs(audio) / peak))
         return np.sign(audio) * peak / 255 * np.expm1(codes / steps)
-    step = (
-        12**0.5
-        * rms(audio)
-        * amplitude(-rng.uniform(*(MILD_SNR_DB if mildly else QUANTIZATION_SNR_DB)))
-    )
+    snr_db = rng.uniform(*(MILD_SNR_DB if mildly else QUANTIZATION_SNR_DB))
+    step = 12**0.5 * rms(audio) * amplitude(-snr_db)  # rounding noise has an RMS of step / √12
     dither = rng.triangular(-1, 0, 1, len(audio)) if kind > 0.65 else 0
     return step * np.floor(audio / step + dither + rng.choice([0.5, 0.5, 0.5, 0]))
