@@ -10,15 +10,10 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from audioanom.config.data import Data, SceneData
-from audioanom.config.schema import (
-    SCHEMAS,
-    EvaluationConfig,
-    RunConfig,
-    flattened,
-)
+from audioanom.config.schema import SCHEMAS, EvaluationConfig, RunConfig, flattened
 from audioanom.config.text import parse_overrides, read_config
 from audioanom.detectors.config import DetectorConfig
-from audioanom.errors import AudioanomError, first_line, unknown
+from audioanom.errors import AudioanomError, InvalidValue, first_line, unknown
 from audioanom.files import typed_path
 from audioanom.models import config_class, model_config
 from audioanom.run_folder import CONFIG_FILE
@@ -117,6 +112,10 @@ def _check_keys(given: object, defaults: dict[str, Any], prefix: str = "") -> No
             raise unknown("key", f"{prefix}{key}", (prefix + name for name in defaults))
         if isinstance(defaults.get(key), dict):
             _check_keys(value, defaults[key], f"{prefix}{key}.")
+        elif isinstance(value, bool) and type(defaults.get(key)) in (int, float):
+            raise InvalidValue(
+                f"{prefix}{key} must be a number, not '{value}'"
+            )  # pydantic takes it
 
 
 @contextmanager

@@ -9,13 +9,7 @@ from annotated_types import Interval, Len
 from omegaconf import OmegaConf
 
 from audioanom.classifiers.config import ClassifierConfig
-from audioanom.config.data import (
-    Data,
-    DistortionData,
-    FaultData,
-    SceneData,
-    absolute_folder,
-)
+from audioanom.config.data import Data, DistortionData, FaultData, SceneData, absolute_folder
 from audioanom.detectors.config import DetectorConfig
 from audioanom.inference.settings import ModelConfig, SampleRate, Scoring
 from audioanom.validation import Section, between

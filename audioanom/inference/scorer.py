@@ -19,7 +19,7 @@ class Scorer(ABC):
     exports_to_onnx = False  # every stage is torch code that never branches on a length
     needs_threads = False  # a live block is enough work to share among threads
     min_judged_s = 0.25  # in shorter audio, finding no event would mean nothing
-    scores_on_gpu = False  # else on the CPU in float32, which suits a network faster than reading
+    scores_on_gpu = False  # leave it off when reading the audio takes longer than the network
 
     def __init__(self, network: Any, settings: DetectorSettings, scene: int, device: torch.device):
         self.settings, self.device = settings, device if self.scores_on_gpu else torch.device("cpu")

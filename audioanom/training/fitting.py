@@ -16,10 +16,7 @@ from lightning.pytorch.plugins.environments import LightningEnvironment
 from lightning.pytorch.utilities.exceptions import MisconfigurationException
 
 from audioanom import run_folder
-from audioanom.config.schema import (
-    RunConfig,
-    flattened,
-)
+from audioanom.config.schema import RunConfig, flattened
 from audioanom.errors import AudioanomError, first_line, inform
 from audioanom.inference.hardware import keep_freed_memory
 from audioanom.run_folder import Metrics

@@ -5,10 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import torch
 from torch import Tensor
-from torchmetrics.functional.classification import (
-    binary_auroc,
-    binary_average_precision,
-)
+from torchmetrics.functional.classification import binary_auroc, binary_average_precision
 
 from audioanom.errors import AudioanomError
 

@@ -36,6 +36,7 @@ def test_every_config_loads_builds_and_round_trips(name, tmp_path):
         ("scoring.frame_s=.nan", ["scoring.frame_s", "between"]),
         ("scoring.method=monitor", ["error_spectrum for wavenet"]),
         ("run_name=", ["run_name", "at least 1"]),
+        ("data.batch_size=true", ["data.batch_size", "a number"]),
         ("data=3", ["data is a section"]),
         ("model=cae", ["model is a section"]),
         ("seed", ["key=value"]),

@@ -41,7 +41,7 @@ def test_a_detector_with_no_network_fits_saves_loads_and_detects(installed, tmp_
     run = audioanom.fit("monitor", "model.name=nearest_frames", *keys)
     files = {path.name for path in run.folder.iterdir()}
     assert files == {"config.yaml", "model.safetensors", "metrics.json"}
-    assert run.metrics["false_alarms_per_hour"] == 2
+    assert run.metrics["false_alarms_per_hour"] == 30
 
     detector = audioanom.load(run.folder)
     assert len(detector.scorer.calibration["frames"]) == pytest.approx(60 / 0.064 / 3, rel=0.05)

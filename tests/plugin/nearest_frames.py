@@ -14,15 +14,20 @@ from audioanom.validation import between
 @dataclass
 class NearestFramesConfig(DetectorConfig):
     scorer_class = f"{__name__}:NearestFramesScorer"
-    defaults: ClassVar = {"scoring": {"false_alarms_per_hour": 2}}
+    defaults: ClassVar = {"scoring": {"false_alarms_per_hour": 30}}
 
     keep_every: Annotated[int, between(1, 100)] = 2  # frames
+
+
+def distance(frames, normal):
+    """The largest difference of any band, to the nearest normal frame."""
+    return torch.cdist(frames, normal, p=torch.inf).amin(dim=1)
 
 
 class NearestFramesScorer(TrainableScorer):
     def calibrate(self, train, held_out):
         frames = self._frames(train)[:: self.settings.network.keep_every]
-        usual = torch.cdist(self._frames(held_out), frames).amin(dim=1).median()
+        usual = distance(self._frames(held_out), frames).median()
         self.calibration = {"frames": frames, "usual": usual}
 
     def load_calibration(self, stored):
@@ -31,8 +36,7 @@ class NearestFramesScorer(TrainableScorer):
 
     def stages(self, follow_drift_s=None):
         def score(frames, wanted):
-            distances = torch.cdist(frames[wanted], self.calibration["frames"])
-            return distances.amin(dim=1) / self.calibration["usual"]
+            return distance(frames[wanted], self.calibration["frames"]) / self.calibration["usual"]
 
         return [self._bands(), Stage(score)]
 
