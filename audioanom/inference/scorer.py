@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from audioanom.audio.features import LogMel, mel_filters, smoothed
+from audioanom.inference.events import Frames
 from audioanom.inference.settings import SMOOTHING_REACH, DetectorSettings
 from audioanom.inference.stages import Stage
 
@@ -46,6 +47,10 @@ class Scorer(ABC):
     @abstractmethod
     def stages(self, follow_drift_s: float | None = None) -> list[Stage]:
         """From audio at the model's rate to a score for each frame: about 1 where it is normal."""
+
+    def clip_score(self, frames: Frames) -> float:
+        """For ranking whole files. By default the highest frame's, since that raises the alarm."""
+        return float(frames.score.max())
 
     def spectra(self) -> LogMel:
         """The bands that a report shows."""

@@ -14,6 +14,7 @@ from audioanom.detectors.base import ExampleSource, NormalAudio, TrainableScorer
 from audioanom.detectors.dcase_ae.examples import StackedFrames
 from audioanom.detectors.dcase_ae.network import STACKED_FRAMES
 from audioanom.detectors.examples import FrameStore
+from audioanom.inference.events import Frames
 from audioanom.inference.stages import Stage, run_through
 
 POWER_FLOOR = 2.2e-16  # float64's epsilon
@@ -46,6 +47,9 @@ class ReconstructionScorer(TrainableScorer):
 
     def load_calibration(self, stored: dict[str, Tensor]) -> None:
         self.calibration = with_shapes(stored, usual_error=())
+
+    def clip_score(self, frames: Frames) -> float:
+        return float(frames.score.mean())  # as the challenge's baseline ranks clips
 
     def band_stage(self) -> Stage:
         return Stage.of_frames(self._decibels, self.frame, 1024)
