@@ -18,7 +18,7 @@ services:
     <<: *common
     command: [ui, --create, --host, 0.0.0.0]
     environment:
-      MLFLOW_SERVER_ALLOWED_HOSTS: mlflow:5000,localhost:5000,127.0.0.1:5000
+      MLFLOW_SERVER_ALLOWED_HOSTS: mlflow:5000
     ports: ["127.0.0.1:5000:5000"] # it has no password
     volumes: [*store]
     healthcheck:

@@ -12,6 +12,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from audioanom.training.tracking.store import serve_ui
+    from audioanom.training.tracking.ui import serve_ui
 
     serve_ui(args.host, args.port, args.create)

@@ -9,8 +9,10 @@ from urllib.request import ProxyHandler, build_opener
 
 import pytest
 from conftest import fit_arguments, free_port
+from mlflow import MlflowClient
 
 from audioanom.cli import main
+from audioanom.errors import AudioanomError, AudioanomWarning
 from audioanom.training.tracking.run import TrackedRun
 from audioanom.training.tracking.store import Store
 
@@ -105,3 +107,63 @@ def test_telemetry_is_off_before_mlflow_is_imported():
     )
     environment = {key: value for key, value in os.environ.items() if "MLFLOW" not in key}
     assert subprocess.check_output([sys.executable, "-c", code], env=environment) == b"true\n"
+
+
+def record(files, pause_s=0.0):
+    run = TrackedRun(Store())
+    run.start("with files", {}, None)
+    with run.recording():
+        for path in files:
+            path.write_text("kept")
+            run.log_file(path)
+        run.log_metrics({"loss": 0.5})
+        time.sleep(pause_s)
+        during = MlflowClient(run.store.uri).get_run(run.run_id)
+    return during, MlflowClient(run.store.uri).get_run(run.run_id)
+
+
+@pytest.mark.parametrize("root", ["s3://bucket/runs", "a file"])
+@pytest.mark.filterwarnings("ignore:.*going on")
+@pytest.mark.slow
+def test_files_that_cannot_be_stored_hold_up_neither_metrics_nor_the_status(
+    root, tmp_path, monkeypatch
+):
+    monkeypatch.setitem(sys.modules, "boto3", None)
+    (tmp_path / "a file").touch()
+    location = root if "://" in root else (tmp_path / root).as_uri()
+    experiment = Store().open()[0].create_experiment(tmp_path.name, location)
+    monkeypatch.setenv("MLFLOW_EXPERIMENT_ID", experiment)
+    with pytest.warns(AudioanomWarning, match="lacks files .*(boto3|a file)"):
+        during, after = record([tmp_path / "config.yaml"], pause_s=1.5)
+    assert during.data.metrics == {"loss": 0.5}
+    assert (after.info.status, after.info.experiment_id) == ("FINISHED", experiment)
+
+
+@pytest.mark.filterwarnings("ignore:.*going on")
+@pytest.mark.slow
+def test_one_file_that_fails_does_not_lose_the_next(tmp_path, monkeypatch):
+    def refuse_large(client, run_id, path, log_artifact=MlflowClient.log_artifact):
+        if path.endswith("large"):
+            raise OSError("too large")
+        log_artifact(client, run_id, path)
+
+    monkeypatch.setattr(MlflowClient, "log_artifact", refuse_large)
+    with pytest.warns(AudioanomWarning, match="lacks files .*too large"):
+        _, run = record([tmp_path / "large", tmp_path / "small"])
+    assert [one.path for one in Store().open()[0].list_artifacts(run.info.run_id)] == ["small"]
+
+
+@pytest.mark.slow
+def test_an_experiment_id_that_cannot_be_honoured_is_an_error(tmp_path, monkeypatch):
+    client = Store().open()[0]
+    monkeypatch.setenv("MLFLOW_EXPERIMENT_ID", chosen := client.create_experiment(tmp_path.name))
+    monkeypatch.setenv("MLFLOW_EXPERIMENT_NAME", "another")
+    with pytest.raises(AudioanomError, match="unset one"):
+        Store().open()
+    client.delete_experiment(chosen)
+    with pytest.raises(AudioanomError, match="is deleted"):
+        Store().open()
+    for wrong in ("9999", "pumps"):
+        monkeypatch.setenv("MLFLOW_EXPERIMENT_ID", wrong)
+        with pytest.raises(AudioanomError, match=f"MLFLOW_EXPERIMENT_ID={wrong}"):
+            Store().open()

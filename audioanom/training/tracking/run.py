@@ -22,7 +22,7 @@ from audioanom.training.tracking.store import Store
 PARENT_RUN_VARIABLE = "AUDIOANOM_PARENT_RUN"  # how a sweep adopts its fits
 INVALID_IN_A_NAME = re.compile(r"[^\w /-]|/(?=/|$)")  # metric names can hold users' labels
 METRICS_AT_ONCE = 1000  # MLflow's limit for one request
-PATIENCE_WHEN_KILLED_S = 4
+PATIENCE_WHEN_KILLED_S, FILE_PATIENCE_WHEN_KILLED_S = 4, 1
 
 
 class TrackedRun(Logger):
@@ -56,7 +56,9 @@ class TrackedRun(Logger):
     @contextmanager
     def recording(self) -> Iterator[None]:
         """After `start`: log, and record how the work ends."""
-        self._outbox, status = Outbox(self.store), "KILLED"
+        # Files go to another place, which can fail while the store works.
+        self._files, self._outbox = Outbox(self.store, "files"), Outbox(self.store, "the end")
+        status = "KILLED"
         try:
             yield
             status = self.final_status
@@ -64,6 +66,7 @@ class TrackedRun(Logger):
             status = "FAILED"
             raise
         finally:
+            self._files.close(FILE_PATIENCE_WHEN_KILLED_S if status == "KILLED" else None)
             if status != "RUNNING":
                 self._outbox.put(partial(self._client.set_terminated, self.run_id, status))
             self._outbox.close(PATIENCE_WHEN_KILLED_S if status == "KILLED" else None)
@@ -82,9 +85,9 @@ class TrackedRun(Logger):
 
     def log_file(self, path: Path) -> None:
         if path.is_dir():
-            self._outbox.put(partial(self._client.log_artifacts, self.run_id, str(path), path.name))
+            self._files.put(partial(self._client.log_artifacts, self.run_id, str(path), path.name))
         else:
-            self._outbox.put(partial(self._client.log_artifact, self.run_id, str(path)))
+            self._files.put(partial(self._client.log_artifact, self.run_id, str(path)))
 
     def _send_metrics(self) -> None:
         """All that have gathered, so that a backlog takes few requests."""

@@ -1,10 +1,8 @@
-"""The MLflow store: where it is, opening it safely, and its UI."""
+"""The MLflow store: where it is, and opening it safely."""
 
 import itertools
 import os
-import socket
 import sqlite3
-import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -15,7 +13,7 @@ from mlflow.exceptions import MlflowException
 from sqlalchemy import make_url
 from sqlalchemy.exc import SQLAlchemyError
 
-from audioanom.errors import AudioanomError, first_line, require_between, without_secrets
+from audioanom.errors import AudioanomError, first_line, without_secrets
 
 PORTABLE_TAG = "audioanom.artifacts_beside_database"
 
@@ -63,7 +61,10 @@ class Store:
 
 
 def _experiment(client: MlflowClient, artifacts: Path | None) -> str:
-    first = os.environ.get("MLFLOW_EXPERIMENT_NAME") or "audioanom"
+    named = os.environ.get("MLFLOW_EXPERIMENT_NAME")
+    if chosen := os.environ.get("MLFLOW_EXPERIMENT_ID"):
+        return _experiment_by_id(client, chosen, named)
+    first = named or "audioanom"
     # An experiment that was deleted in the UI keeps its name.
     for name in itertools.chain([first], (f"{first}-{n}" for n in itertools.count(2))):
         if (found := client.get_experiment_by_name(name)) is None:
@@ -74,6 +75,21 @@ def _experiment(client: MlflowClient, artifacts: Path | None) -> str:
     if artifacts:
         return client.create_experiment(name, artifacts.as_uri(), tags | {PORTABLE_TAG: "true"})
     return client.create_experiment(name, tags=tags)
+
+
+def _experiment_by_id(client: MlflowClient, chosen: str, name: str | None) -> str:
+    try:
+        found = client.get_experiment(chosen)
+    except MlflowException as error:
+        raise MlflowException(f"MLFLOW_EXPERIMENT_ID={chosen}: {error}") from error
+    if found.lifecycle_stage != "active":
+        raise AudioanomError(f"MLFLOW_EXPERIMENT_ID={chosen} is deleted; restore it, or unset that")
+    if name and name != found.name:
+        raise AudioanomError(
+            f"MLFLOW_EXPERIMENT_ID={chosen} is '{found.name}', but MLFLOW_EXPERIMENT_NAME is "
+            f"'{name}'; unset one of them"
+        )
+    return found.experiment_id
 
 
 def _point_at(artifacts: Path, database: Path) -> None:
@@ -92,29 +108,3 @@ def _point_at(artifacts: Path, database: Path) -> None:
                 for run in artifacts.iterdir()
             ],
         )
-
-
-def serve_ui(host: str, port: int, create: bool) -> None:
-    """Become MLflow's server."""
-    store = Store()
-    if store.uri.startswith(("http:", "https:")):
-        print(f"MLFLOW_TRACKING_URI names a server, which has its own UI: {store}")
-        return
-    if store.database and not (create or store.database.is_file()):
-        raise AudioanomError(f"no runs at {store}: start the UI where you ran fit, or add --create")
-    require_between("--port", port, 1, 65535)
-    try:
-        socket.create_server((host, port)).close()
-    except OSError as error:
-        raise AudioanomError(
-            f"cannot listen on {host}:{port}; choose another with --port"
-        ) from error
-    page = f"#/experiments/{store.open()[1]}/runs?workflowType=machine_learning"
-    print(f"MLflow UI for {store}: http://{host}:{port}/{page}", flush=True)
-    environment = os.environ | {
-        "MLFLOW_BACKEND_STORE_URI": store.uri,  # not an argument, where `ps` would show a password
-        "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",  # with one worker, saves 2.7 GB
-    }
-    options = ["--host", host, "--port", str(port), "--workers", "1", "--no-serve-artifacts"]
-    options += ["--uvicorn-opts=--log-level=warning"]
-    os.execve(sys.executable, [sys.executable, "-m", "mlflow", "server", *options], environment)
