@@ -17,10 +17,10 @@ COPY pyproject.toml README.md /opt/audioanom/
 COPY audioanom /opt/audioanom/audioanom
 COPY configs /opt/audioanom/configs
 RUN pip install --no-cache-dir --no-deps /opt/audioanom && pip check
+COPY docker/entrypoint.sh /opt/audioanom/
 
-# Set here, so that it also runs as a user id that the image does not know.
-ENV USER=audioanom HOME=/tmp XDG_CACHE_HOME=/work/outputs/.cache PYTHONUNBUFFERED=1
+ENV AUDIOANOM_WORKDIR=/work PYTHONUNBUFFERED=1
 USER 1000:1000
 WORKDIR /work
-ENTRYPOINT ["audioanom"]
+ENTRYPOINT ["/bin/sh", "/opt/audioanom/entrypoint.sh"]
 CMD ["fit", "--config", "wavenet_beach"]

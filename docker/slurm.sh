@@ -12,14 +12,17 @@ set -euo pipefail
 # To run in a container: AUDIOANOM="apptainer run --nv audioanom.sif"
 read -ra audioanom <<<"${AUDIOANOM:-audioanom}"
 command=${1:?give fit or sweep, and its arguments}
-arguments=("output_dir=outputs/slurm-${SLURM_ARRAY_JOB_ID:-$SLURM_JOB_ID}" "${@:2}")
+# One task of an array has the array's own SLURM_JOB_ID, which stands for all of its tasks.
+job=${SLURM_ARRAY_JOB_ID:-$SLURM_JOB_ID}${SLURM_ARRAY_TASK_ID:+_$SLURM_ARRAY_TASK_ID}
 if [[ $command == fit ]]; then
-    arguments+=(--resume)
+    arguments=("output_dir=outputs/slurm-$job" "${@:2}" --resume)
+else
+    arguments=("output_dir=outputs/slurm-${job%_*}" "${@:2}")
 fi
 
 # Pre-emption sends SIGTERM and requeues by itself; the time limit does neither in time.
 out_of_time=
-trap 'out_of_time=1; scancel --signal=TERM "$SLURM_JOB_ID.0"' USR1
+trap 'out_of_time=1; scancel --signal=TERM "$job.0"' USR1
 trap : TERM # outlive the tasks while they save
 
 srun --kill-on-bad-exit "${audioanom[@]}" "$command" "${arguments[@]}" &
@@ -32,6 +35,6 @@ while kill -0 "$step" 2>/dev/null; do # a signal ends `wait` early
 done
 
 if [[ $out_of_time && $status != 0 ]]; then
-    scontrol requeue "$SLURM_JOB_ID"
+    scontrol requeue "$job"
 fi
 exit "$status"
