@@ -3,17 +3,19 @@
 import hashlib
 import shutil
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
+import soundfile
 from filelock import FileLock
 
 from audioanom.audio.reading import read_blocks
+from audioanom.data.cache_space import DECODING_LOCK, USER_ID, CacheError, Lease, naming_the_cache
 from audioanom.errors import AudioanomError
 from audioanom.files import replacing
 
-DECODER_VERSION = 2  # raise it when the reader's output changes
+DECODER_VERSION = 3  # raise it when the reader's output changes
 SAMPLE_BYTES = 4
 
 
@@ -21,6 +23,10 @@ SAMPLE_BYTES = 4
 class CachedAudio:
     path: Path
     samples: int
+    lease: Lease | None = field(default=None, compare=False, repr=False)  # keeps the file there
+
+    def __reduce__(self) -> tuple[type, tuple[Path, int]]:
+        return CachedAudio, (self.path, self.samples)  # a loader's worker has its parent's lease
 
     def read(self, start: int, stop: int) -> np.ndarray:
         count = max(0, min(stop, self.samples) - start)
@@ -31,29 +37,53 @@ def cached(source: Path, rate: int, cache_dir: Path, channel: int | None = None)
     """`source` as mono at `rate`, decoded now unless the cache has this version of it."""
     if not source.is_file():
         raise AudioanomError(f"{source}: no such audio file")
-    folder = cache_dir / "audio" / hashlib.sha256(bytes(source.resolve())).hexdigest()[:32]
-    stat = source.stat()
+    # Each user has their own folder for a file, which no other can read.
+    key = hashlib.sha256(b"%d:%b" % (USER_ID, bytes(source.resolve()))).hexdigest()[:32]
+    folder, stat = cache_dir / "audio" / key, source.stat()
     # Copying tools can restore the modification time, but not the change time.
     version = f"{DECODER_VERSION}-{stat.st_size}-{stat.st_mtime_ns}-{stat.st_ctime_ns}"
     entry = folder / f"{version}-{rate}-{channel or 0}.f32"
-    if not entry.exists():
-        folder.mkdir(parents=True, exist_ok=True)
-        with FileLock(folder / "lock"):
-            if not entry.exists():
-                for stale in {*folder.glob("*.f32*")} - {*folder.glob(f"{version}-*")}:
-                    stale.unlink()
-                with replacing(entry) as partial, partial.open("wb") as file:
-                    file.writelines(block.tobytes() for block in read_blocks(source, rate, channel))
-    return CachedAudio(entry, entry.stat().st_size // SAMPLE_BYTES)
+    with naming_the_cache(cache_dir):
+        lease = Lease.on(folder.parent)
+        lease.add(folder, version)
+        if not entry.exists():
+            with FileLock(folder / DECODING_LOCK):
+                if not entry.exists():
+                    _decode(source, rate, channel, entry, lease)
+    return CachedAudio(entry, entry.stat().st_size // SAMPLE_BYTES, lease)
+
+
+def _decode(source: Path, rate: int, channel: int | None, entry: Path, lease: Lease) -> None:
+    lease.reserve(reserved := round(_stated_seconds(source) * rate) * SAMPLE_BYTES)
+    with replacing(entry) as partial, partial.open("wb") as file:
+        for block in read_blocks(source, rate, channel):
+            lease.reserve(max(0, block.nbytes - reserved))
+            reserved = max(0, reserved - block.nbytes)
+            file.write(block.tobytes())
+
+
+def _stated_seconds(source: Path) -> float:
+    """0 if the header does not say; room is then made block by block."""
+    try:
+        with source.open("rb") as file:
+            seconds = soundfile.info(file).duration
+    except (soundfile.LibsndfileError, TypeError):
+        return 0
+    # An unknown length is stated as a huge one, and no coding takes under a byte a second.
+    return seconds if seconds < source.stat().st_size else 0
 
 
 def built_once(folder: Path, build: Callable[[Path], None]) -> Path:
     """`folder`, which `build` fills unless an earlier run has."""
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder.with_suffix(".lock")):
-        if not folder.exists():
-            partial = folder.with_suffix(".partial")
-            shutil.rmtree(partial, ignore_errors=True)
-            build(partial)
-            partial.rename(folder)
+    with naming_the_cache(folder.parent):
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(folder.with_suffix(".lock")):
+            if not folder.exists():
+                partial = folder.with_suffix(".partial")
+                shutil.rmtree(partial, ignore_errors=True)
+                try:
+                    build(partial)
+                except soundfile.LibsndfileError as error:  # how it reports a full disk
+                    raise CacheError(f"cannot write to {partial}; is its disk full?") from error
+                partial.rename(folder)
     return folder
