@@ -16,8 +16,8 @@ MODEL_FILE = "model.safetensors"
 METRICS_FILE = "metrics.json"  # written last, so it marks a finished run
 ROC_PLOT, PR_PLOT, TIMELINES_PLOT = PLOTS = ("roc.png", "pr.png", "timelines.png")
 CONFUSION_PLOT, CONFUSION_TABLE = "confusion.png", "confusion.csv"
-EXAMPLES_FOLDER = "examples"
-RESULTS = (MODEL_FILE, *PLOTS, CONFUSION_PLOT, CONFUSION_TABLE, EXAMPLES_FOLDER, METRICS_FILE)
+EXAMPLES_FOLDER, SUBMISSION_FOLDER = FOLDERS = ("examples", "submission")
+RESULTS = (MODEL_FILE, *PLOTS, CONFUSION_PLOT, CONFUSION_TABLE, *FOLDERS, METRICS_FILE)
 RUN_FILES = (CONFIG_FILE, CHECKPOINT_FILE, *RESULTS)
 
 Metrics = dict[str, float | str | None]

@@ -24,7 +24,17 @@ class LabelledFile:
     path: Path
     events: tuple[Annotation, ...] = ()
     anomalous_clip: bool = False  # something is wrong in it, at no stated time
-    machine: str = ""  # DCASE 2020 ranks each machine's clips apart
+    machine: str = ""  # its id within the scene; each machine's clips are ranked apart
+    # Files that share it are not independent, and count once. By default it is the file's path.
+    background: str = ""
+    # The rest are for DCASE Task 2.
+    domain: str = ""  # source or target
+    has_domain_test_set: bool = False  # as in 2021, which ranks each domain alone
+    has_label: bool = True  # an evaluation set's clips are scored, but are in no metric
+    submission: str = ""  # names the table that its score is submitted in
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "background", self.background or str(self.path))
 
     @property
     def spans(self) -> list[tuple[float, float]]:

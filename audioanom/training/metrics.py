@@ -19,6 +19,10 @@ def auc(scores: np.ndarray, labels: np.ndarray, max_fpr: float | None = None) ->
     return binary_auroc(*ranked, max_fpr, validate_args=False).item() if ranked else None
 
 
+def areas(scores: np.ndarray, labels: np.ndarray) -> dict[str, float | None]:
+    return {"auc": auc(scores, labels), "partial_auc": auc(scores, labels, MAX_FPR)}
+
+
 def pr_auc(scores: np.ndarray, labels: np.ndarray) -> float | None:
     ranked = _ranked(scores, labels)
     return binary_average_precision(*ranked).item() if ranked else None
@@ -29,7 +33,7 @@ def interval(
 ) -> tuple[float, float] | tuple[None, None]:
     """A 95% bootstrap interval for `metric(*columns)`. Each column has an array for each group.
 
-    Whole groups are resampled, since one file's windows or one speaker's clips are not independent.
+    Whole groups are resampled, since clips of one background or one speaker are not independent.
     """
     if (groups := len(columns[0])) < 2:
         return None, None

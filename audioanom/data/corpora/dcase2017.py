@@ -9,7 +9,7 @@ from typing import Any
 import yaml
 
 from audioanom.data.annotations import ALL_SCENES, Annotation, LabelledFile, Listing, SceneQuery
-from audioanom.errors import AudioanomError, first_line
+from audioanom.errors import AudioanomError, first_line, inform
 
 SUBSETS = {"devtrain": "train", "devtest": "validation", "evaltest": "test"}
 
@@ -43,9 +43,16 @@ def _list_corpus(root: Path, recipes: Sequence[Path], only_test: bool) -> dict[s
                 f"data.root holds {len(folders)} {subset} sets, and must hold one: "
                 + ", ".join(folders)
             )
+        withdrawn = 0
         for path in own:
+            listed = _event_list_text(path)
             for scene, mixture in _read(path):
-                getattr(scenes[scene], part).append(mixture)
+                if _is_withdrawn(mixture.path, listed):
+                    withdrawn += 1
+                else:
+                    getattr(scenes[scene], part).append(mixture)
+        if withdrawn:
+            inform(f"{withdrawn} mixtures that were withdrawn from {subset} are left out.")
     return {
         name: scenes[name]
         for name in sorted(scenes)
@@ -53,19 +60,33 @@ def _list_corpus(root: Path, recipes: Sequence[Path], only_test: bool) -> dict[s
     }
 
 
+def _event_list_text(recipe_file: Path) -> str | None:
+    path = recipe_file.with_name(recipe_file.stem.replace("mixture_recipes", "event_list") + ".csv")
+    return path.read_text(encoding="utf-8", errors="replace") if path.is_file() else None
+
+
+def _is_withdrawn(mixture: Path, event_list: str | None) -> bool:
+    """The corpus's patch renames the audio and drops it from the event list, but not the recipe."""
+    is_renamed = mixture.with_name(f"{mixture.name}_old_dontuse").exists()
+    return is_renamed or (event_list is not None and mixture.name not in event_list)
+
+
 def _read(recipe_file: Path) -> list[tuple[str, LabelledFile]]:
     try:
         # The base loader leaves every value as text, so numpy tags in a recipe do no harm.
         recipes = yaml.load(recipe_file.read_bytes(), yaml.CBaseLoader)
         audio = recipe_file.parents[1] / "audio"
-        return [
-            (one["bg_classname"], LabelledFile(audio / one["mixture_audio_filename"], _events(one)))
-            for one in recipes
-        ]
+        return [(one["bg_classname"], _mixture(one, audio)) for one in recipes]
     except KeyError as error:
         raise AudioanomError(f"{recipe_file}: a recipe lacks the field {error}") from error
     except (yaml.YAMLError, TypeError, ValueError) as error:
         raise AudioanomError(f"{recipe_file} is not a recipe list: {first_line(error)}") from error
+
+
+def _mixture(recipe: dict[str, Any], audio: Path) -> LabelledFile:
+    """Backgrounds were drawn with replacement, so several mixtures can share one."""
+    path, background = audio / recipe["mixture_audio_filename"], str(recipe.get("bg_path", ""))
+    return LabelledFile(path, _events(recipe), background=background)
 
 
 def _events(recipe: dict[str, Any]) -> tuple[Annotation, ...]:

@@ -1,6 +1,6 @@
 """A detector's metrics: over windows, over clips, and over events."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -11,9 +11,9 @@ from audioanom.data.recordings import Recording
 from audioanom.inference.events import Event
 from audioanom.run_folder import Metrics
 from audioanom.training import metrics
+from audioanom.training.tasks.machine_metrics import Numbers, by_machine, official_score
 
-Numbers = dict[str, float | None]
-COUNTS = ("windows", "anomalous_windows", "clips", "events", "false_events", "hours")
+COUNTS = ("windows", "anomalous_windows", "clips")
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Scored:
     scores: np.ndarray  # for each window, like the next two
     paper_scores: np.ndarray | None
     events: np.ndarray  # an index into the labelled events, or -1
-    clip_score: float  # the mean over frames
+    clip_score: float
     alarms: list[Event] | None  # None without a threshold
 
 
@@ -49,34 +49,78 @@ def ranked_items(scored: Sequence[Scored]) -> Items:
 
 def measure_scenes(scenes: Mapping[str, Sequence[Scored]], prefix: str, seed: int) -> Metrics:
     """With several scenes, each is ranked apart; counts are summed, and the rest averaged."""
-    each = {name: _measure(scored, seed) for name, scored in scenes.items() if scored}
+    scenes = {name: kept for name, scored in scenes.items() if (kept := with_labels(scored))}
+    machines = {
+        name: by_machine([(one.recording.labelled, one.clip_score) for one in scored])
+        for name, scored in scenes.items()
+    }
+    each = {name: _measure(scored, machines[name], seed) for name, scored in scenes.items()}
     results: Numbers = {}
     for key in dict.fromkeys(key for one in each.values() for key in one):
-        values = [value for one in each.values() if (value := one.get(key)) is not None]
-        results[key] = sum(values) if key in COUNTS else float(np.mean(values)) if values else None
+        values = [one.get(key) for one in each.values()]
+        results[key] = sum(filter(None, values)) if key in COUNTS else _mean(values)
     if len(each) > 1:
         results |= {"auc_ci_low": None, "auc_ci_high": None}
         for key in results.keys() & {"auc", "auc_paper"}:
             results |= {f"{key}_by_scene/{name}": one.get(key) for name, one in each.items()}
+    results |= _machine_results(machines)
     results |= _events([one for scored in scenes.values() for one in scored])
     return {f"{prefix}/{name}": value for name, value in results.items()}
 
 
-def _measure(scored: Sequence[Scored], seed: int) -> Numbers:
-    items, results = ranked_items(scored), _by_machine(scored)
+def with_labels(scored: Sequence[Scored]) -> list[Scored]:
+    return [one for one in scored if one.recording.labelled.has_label]
+
+
+def _measure(scored: Sequence[Scored], machines: Mapping[str, Numbers], seed: int) -> Numbers:
+    items = ranked_items(scored)
     scores, labels = np.concatenate(items.scores), np.concatenate(items.labels)
-    overall = {"auc": results["clip_auc"], "partial_auc": results["clip_partial_auc"]}
+    keys = dict.fromkeys(key for one in machines.values() for key in one)
+    results = {key: _mean([one.get(key) for one in machines.values()]) for key in keys}
+    results |= {f"clip_{key}": results[key] for key in ("auc", "partial_auc")}
+    results["clips"] = len(scored)
     if timed := _timed(scored):
-        overall = _areas(scores, labels)
+        results |= metrics.areas(scores, labels) | {"pr_auc": metrics.pr_auc(scores, labels)}
         results |= {"windows": len(labels), "anomalous_windows": int(labels.sum())}
         results |= _by_event_group(timed, scores[~labels])
     low, high = None, None
-    if not scored[0].recording.labelled.machine:  # a mean over machines has no such interval
-        low, high = metrics.interval(metrics.auc, [items.scores, items.labels], seed)
-    overall |= {"auc_ci_low": low, "auc_ci_high": high, "pr_auc": metrics.pr_auc(scores, labels)}
+    if not any(machines):  # a mean over machines has no such interval
+        low, high = metrics.interval(metrics.auc, _by_background(items, timed or scored), seed)
     if items.paper_scores is not None:
-        overall["auc_paper"] = metrics.auc(items.paper_scores, labels)
-    return overall | results
+        results["auc_paper"] = metrics.auc(items.paper_scores, labels)
+    return results | {"auc_ci_low": low, "auc_ci_high": high}
+
+
+def _mean(values: Sequence[float | None]) -> float | None:
+    defined = [value for value in values if value is not None]
+    return float(np.mean(defined)) if defined else None
+
+
+def _by_background(items: Items, scored: Sequence[Scored]) -> list[list[np.ndarray]]:
+    """The scores and the labels, each with one array for all the files on a background."""
+    groups = defaultdict(list)
+    for index, one in enumerate(scored):
+        groups[one.recording.labelled.background].append(index)
+    return [
+        [np.concatenate([column[index] for index in group]) for group in groups.values()]
+        for column in (items.scores, items.labels)
+    ]
+
+
+def _machine_results(scenes: Mapping[str, Mapping[str, Numbers]]) -> Numbers:
+    """An id alone names a machine only when there is one type."""
+    named = {
+        f"{scene}/{machine}": areas
+        for scene, machines in scenes.items()
+        for machine, areas in machines.items()
+        if machine
+    }
+    results = official_score(list(named.values()))
+    if named and len(scenes) == 1:
+        named |= next(iter(scenes.values()))
+    for name, areas in named.items():
+        results |= {f"{key}_by_machine/{name}": value for key, value in areas.items()}
+    return results
 
 
 def _timed(scored: Sequence[Scored]) -> list[Scored]:
@@ -89,24 +133,6 @@ def _timed(scored: Sequence[Scored]) -> list[Scored]:
 def _clips(scored: Sequence[Scored]) -> Items:
     labels = [np.array([not one.recording.labelled.is_normal]) for one in scored]
     return Items([np.array([one.clip_score]) for one in scored], labels)
-
-
-def _areas(scores: np.ndarray, labels: np.ndarray) -> Numbers:
-    partial = metrics.auc(scores, labels, metrics.MAX_FPR)
-    return {"auc": metrics.auc(scores, labels), "partial_auc": partial}
-
-
-def _by_machine(scored: Sequence[Scored]) -> Numbers:
-    results: Numbers = {"clips": len(scored)}
-    areas = {}
-    for machine in sorted({one.recording.labelled.machine for one in scored}):
-        clips = _clips([one for one in scored if one.recording.labelled.machine == machine])
-        areas[machine] = _areas(np.concatenate(clips.scores), np.concatenate(clips.labels))
-    for key in ("auc", "partial_auc"):
-        values = [value for one in areas.values() if (value := one[key]) is not None]
-        results[f"clip_{key}"] = float(np.mean(values)) if values else None
-        results |= {f"{key}_by_machine/{name}": one[key] for name, one in areas.items() if name}
-    return results
 
 
 def _by_event_group(timed: Sequence[Scored], normal: np.ndarray) -> Numbers:
@@ -122,9 +148,13 @@ def _by_event_group(timed: Sequence[Scored], normal: np.ndarray) -> Numbers:
 
 
 def _events(scored: Sequence[Scored]) -> Numbers:
-    """An event is found when an alarm overlaps it, and an alarm that overlaps none is false."""
+    """An event is found when an alarm overlaps it, and an alarm that overlaps none is false.
+
+    Files that share a background are averaged, so that its time and its false alarms count once.
+    """
+    uses = Counter(one.recording.labelled.background for one in scored)
     found: list[bool] = []
-    false, hours = 0, 0.0
+    false, hours = 0.0, 0.0
     for one in scored:
         labelled = one.recording.labelled
         if one.alarms is None:
@@ -136,8 +166,8 @@ def _events(scored: Sequence[Scored]) -> Numbers:
         spans = np.array(labelled.spans).reshape(1, -1, 2)
         overlaps = (alarms[..., 0] <= spans[..., 1]) & (spans[..., 0] <= alarms[..., 1])
         found += map(any, overlaps.T)
-        false += int((~overlaps.any(axis=1)).sum())
-        hours += len(one.scores) * WINDOW_S / 3600
+        false += int((~overlaps.any(axis=1)).sum()) / uses[labelled.background]
+        hours += len(one.scores) * WINDOW_S / 3600 / uses[labelled.background]
     results: Numbers = {"events": len(found), "false_events": false, "hours": hours}
     results["events_found"] = float(np.mean(found)) if found else None
     results["false_events_per_hour"] = false / hours if hours else None

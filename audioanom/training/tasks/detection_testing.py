@@ -1,5 +1,6 @@
 """Scoring labelled recordings with a deployed detector, and drawing the results."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import cast
@@ -14,7 +15,7 @@ from audioanom.detectors.base import TrainableScorer
 from audioanom.inference.detector import Detector
 from audioanom.inference.events import find_events
 from audioanom.report import plots
-from audioanom.training.tasks.detection_metrics import Scored, ranked_items
+from audioanom.training.tasks.detection_metrics import Scored, ranked_items, with_labels
 
 WINDOWS_AT_ONCE = 256  # read for the paper's score
 MAX_TIMELINES = 6
@@ -41,19 +42,40 @@ def _score(detector: Detector, recording: Recording, all_windows: int) -> Scored
         np.interp(centres_s, (frames.start_s + frames.end_s) / 2, frames.score),
         paper_scores,
         window_events(recording.labelled.spans, count),
-        float(frames.score.mean()),
+        scorer.clip_score(frames),
         None if detector.threshold is None else find_events(frames, detector.threshold),
     )
 
 
 def draw_results(scored: Sequence[Scored], title: str, folder: Path) -> None:
+    if not (scored := with_labels(scored)):
+        return
     items = ranked_items(scored)
     labels = np.concatenate(items.labels)
     both = {"deployed score": np.concatenate(items.scores)}
+    if scored[0].recording.labelled.machine and len(labels) == len(scored):
+        both = {"rank within each machine": _ranks_within_machines(scored)}
     if items.paper_scores is not None:
         both["paper's score"] = items.paper_scores
     plots.curves(both, labels, title, folder)
     plots.timelines(_examples(scored), title, folder / run_folder.TIMELINES_PLOT)
+
+
+def _ranks_within_machines(scored: Sequence[Scored]) -> np.ndarray:
+    """The share of its own machine's normal clips that each clip outscores, ties counting half.
+
+    Machines score on different scales, so one curve of their raw scores would mislead.
+    """
+    files = [one.recording.labelled for one in scored]
+    machines = [(one.path.parents[1], one.machine) for one in files]
+    normal: dict[tuple[Path, str], list[float]] = defaultdict(list)
+    for machine, one in zip(machines, scored, strict=True):
+        normal[machine] += [one.clip_score] * one.recording.labelled.is_normal
+    signs = (
+        np.sign(one.clip_score - np.array(normal[machine] or [one.clip_score]))
+        for machine, one in zip(machines, scored, strict=True)
+    )
+    return np.array([(1 + one.mean()) / 2 for one in signs])
 
 
 def _examples(scored: Sequence[Scored]) -> list[plots.Timeline]:
