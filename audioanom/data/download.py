@@ -5,11 +5,11 @@ import tarfile
 import zipfile
 from pathlib import Path
 
-import pooch
 import requests
 from filelock import FileLock
 
-from audioanom.data.catalogue import DATA_SETS, TIMEOUT_S, Archive
+from audioanom.data.catalogue import DATA_SETS, EVALUATION, Archive
+from audioanom.data.transfer import fetch
 from audioanom.errors import AudioanomError, first_line, inform, without_secrets
 
 WORK = ".download"  # hidden, so that a fit never reads half a corpus
@@ -17,17 +17,18 @@ UNPACKED_GROWTH = 1.5  # of an archive's size, at most
 
 
 def download(data_set: str, folder: Path, only: str | None, mirror: str | None) -> None:
-    """With `only`, just the archives that have it in their name."""
+    """With `only`, the archives whose names start with it, or failing that, contain it."""
     inform(DATA_SETS[data_set].terms)
-    pooch.get_logger().disabled = True
     try:
         listed = DATA_SETS[data_set].list_archives(mirror and mirror.rstrip("/"))
-        if not (archives := [one for one in listed if (only or "") in one.name]):
+        starting = [one for one in listed if one.name.startswith(only or "")]  # 6_dB is not -6_dB
+        if not (archives := starting or [one for one in listed if str(only) in one.name]):
             raise AudioanomError(
                 f"--only '{only}' is in none of: {', '.join(a.name for a in listed)}"
             )
         (folder / WORK / "unpacked").mkdir(parents=True, exist_ok=True)
         with FileLock(folder / WORK / "lock"):
+            _claim(folder, data_set.removesuffix(EVALUATION))
             _complete(archives, folder)
     except requests.RequestException as error:
         raise AudioanomError(
@@ -37,23 +38,28 @@ def download(data_set: str, folder: Path, only: str | None, mirror: str | None) 
     print(f"{data_set} is ready: use data.root={folder}")
 
 
+def _claim(folder: Path, corpus: str) -> None:
+    """Corpora use the same names for archives and clips, so one would pass for another."""
+    marker = folder / WORK / "corpus"
+    holds_any = any((folder / WORK).glob("*.done"))
+    if holds_any and marker.exists() and (held := marker.read_text(encoding="utf-8")) != corpus:
+        raise AudioanomError(f"{folder} holds {held}; give {corpus} a folder of its own")
+    marker.write_text(corpus, encoding="utf-8")
+
+
 def _complete(archives: list[Archive], folder: Path) -> None:
     work, staged = folder / WORK, folder / WORK / "unpacked"
     missing = [archive for archive in archives if not _is_unpacked(archive, folder)]
     sizes = [archive.size for archive in missing]
-    _require_space(folder, UNPACKED_GROWTH * sum(sizes) + max(sizes, default=0))
+    begun = sum(path.stat().st_size for one in missing if (path := work / one.name).exists())
+    _require_space(folder, UNPACKED_GROWTH * sum(sizes) + max(sizes, default=0) - begun)
     for number, archive in enumerate(missing, start=1):
         inform(f"{archive.name} ({number} of {len(missing)})")
-        fetch = pooch.HTTPDownloader(progressbar=True, chunk_size=1 << 20, timeout=TIMEOUT_S)
-        try:
-            pooch.retrieve(archive.url, archive.checksum, archive.name, work, downloader=fetch)
-        except requests.RequestException:
-            raise
-        except ValueError as error:
-            raise AudioanomError(
-                f"{archive.name} does not match its checksum; try again"
-            ) from error
-        tops = _unpack(work / archive.name, staged)
+        fetch(archive.url, archive.checksum, work / archive.name)
+        tops = [
+            Path(archive.subfolder, top).as_posix()
+            for top in _unpack(work / archive.name, staged / archive.subfolder)
+        ]
         (work / f"{archive.name}.done").write_text("\n".join(tops), encoding="utf-8")
         (work / archive.name).unlink()
     files = [path for path in staged.rglob("*") if not path.is_dir()]
@@ -73,6 +79,7 @@ def _is_unpacked(archive: Archive, folder: Path) -> bool:
 
 def _unpack(path: Path, into: Path) -> list[str]:
     """Returns the top two levels of what it held."""
+    into.mkdir(exist_ok=True)
     try:
         if path.suffix == ".zip":
             with zipfile.ZipFile(path) as zipped:

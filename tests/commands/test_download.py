@@ -3,10 +3,12 @@
 import hashlib
 import io
 import json
+import os
 import shutil
 import tarfile
 import threading
 import zipfile
+from collections import defaultdict
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from types import SimpleNamespace
 
@@ -14,27 +16,41 @@ import pytest
 
 from audioanom.cli import main
 from audioanom.config.data import SceneData
-from audioanom.data import catalogue
+from audioanom.data import catalogue, transfer
 from audioanom.data.layouts import find_utterances, list_scenes
+
+PIECE = 2 * transfer.CHUNK_BYTES
 
 
 @pytest.fixture
 def host(monkeypatch):
-    files, asked = {}, []
+    files, asked, headers = {}, [], []
+    # By path, how each of the next requests fails: "busy", "break" or "no ranges".
+    mishaps = defaultdict(list)
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             asked.append(self.path)
-            self.send_response(200 if self.path in files else 404)
+            headers.append(self.headers)
+            mishap = mishaps[self.path].pop(0) if mishaps[self.path] else None
+            wanted = "" if mishap == "no ranges" else self.headers.get("Range", "")
+            start = int(wanted.strip("bytes=-") or 0)
+            body = b"" if mishap == "busy" else files.get(self.path, b"")[start:]
+            refusal = 503 if mishap == "busy" else 416 if self.path in files else 404
+            self.send_response((206 if start else 200) if body else refusal)
+            self.send_header("Content-Length", len(body))
             self.end_headers()
-            if self.path in files:  # after a 404, the client may have hung up
-                self.wfile.write(files[self.path])
+            if body:  # after a refusal, the client may have hung up
+                self.wfile.write(body[:PIECE] if mishap == "break" else body)
 
+    monkeypatch.setattr(transfer, "BACKOFF_S", 0)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         mirror = ["--mirror", f"http://127.0.0.1:{server.server_port}"]
-        yield SimpleNamespace(files=files, asked=asked, mirror=mirror)
+        yield SimpleNamespace(
+            files=files, asked=asked, headers=headers, mishaps=mishaps, mirror=mirror
+        )
         server.shutdown()
 
 
@@ -99,6 +115,68 @@ def test_dcase_2020_one_machine_at_a_time(host, tmp_path, fails, monkeypatch):
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=100))
     assert "not enough space" in fails(*command)
     assert not any("fan" in path for path in host.asked)
+
+
+@pytest.fixture
+def fan(host, tmp_path):
+    """An archive of over eight pieces, and the command that fetches it."""
+    clip, content = "fan/train/section_00_source_train_normal_0000_x.wav", os.urandom(8 * PIECE)
+    publish(host, 7882613, {"dev_fan.zip": {clip: content}})
+    return SimpleNamespace(
+        path="/records/7882613/files/dev_fan.zip",
+        command=["download", "dcase2023", str(tmp_path), *host.mirror],
+        is_whole=lambda: (tmp_path / clip).read_bytes() == content,
+    )
+
+
+def test_a_broken_transfer_goes_on_from_where_it_broke(host, fan):
+    host.mishaps["/api/records/7882613"] = ["busy"]
+    host.mishaps[fan.path] = ["busy", *["break"] * 7]
+    assert main(fan.command) == 0
+    assert fan.is_whole()
+    ranges = [one["Range"] for one in host.headers if "Range" in one]
+    assert ranges == [f"bytes={count * PIECE}-" for count in range(1, 8)]
+    assert all(one["User-Agent"].startswith("audioanom/") for one in host.headers)
+
+
+@pytest.mark.parametrize("then", [None, "no ranges"])
+def test_a_later_command_keeps_what_had_arrived(host, fan, fails, then):
+    host.mishaps[fan.path] = ["break", *["busy"] * (transfer.RETRIES + 1), then]
+    assert "the same command continues it" in fails(*fan.command)
+    assert main(fan.command) == 0
+    assert host.headers[-1]["Range"] == f"bytes={PIECE}-"
+    assert fan.is_whole()
+
+
+def test_an_archive_that_had_all_arrived_is_only_unpacked(host, fan, tmp_path):
+    (tmp_path / ".download").mkdir()
+    (tmp_path / ".download/dev_fan.zip").write_bytes(host.files[fan.path])
+    assert main(fan.command) == 0
+    assert host.asked.count(fan.path) == 1
+    assert fan.is_whole()
+
+
+def test_one_years_corpus_does_not_pass_for_anothers(host, fan, tmp_path, fails):
+    assert main(fan.command) == 0
+    publish(host, 6355122, {"dev_fan.zip": {"fan/train/other.wav": b"1"}})
+    assert "holds dcase2023" in fails("download", "dcase2022", tmp_path, *host.mirror)
+    train, test = (
+        "saw/train/section_00_source_train_normal_0000.wav",
+        "saw/test/section_00_0000.wav",
+    )
+    publish(host, 7830345, {"eval_data_saw_train.zip": {train: b"1"}})
+    publish(host, 7860847, {"eval_data_saw_test.zip": {test: b"1"}})
+    assert main(["download", "dcase2023_eval", str(tmp_path), *host.mirror]) == 0
+    assert list(list_scenes(SceneData(str(tmp_path), scene=None))) == ["fan", "saw"]
+
+
+def test_mimiis_noise_levels_stay_apart(host, tmp_path):
+    clips = {f"fan/id_00/{name}.wav": b"1" for name in ("normal/0", "normal/1", "abnormal/0")}
+    publish(host, 3384388, {"6_dB_fan.zip": clips, "-6_dB_fan.zip": clips})
+    for only, scenes in (("6_dB_fan", ["fan"]), ("fan", ["-6_dB/fan", "6_dB/fan"])):
+        assert main(["download", "mimii", str(tmp_path), "--only", only, *host.mirror]) == 0
+        assert list(list_scenes(SceneData(str(tmp_path), scene=None))) == scenes
+    assert host.asked.count("/records/3384388/files/6_dB_fan.zip") == 1
 
 
 @pytest.mark.parametrize("escape", [None, "name", "link"])
