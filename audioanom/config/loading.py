@@ -13,7 +13,7 @@ from audioanom.config.data import Data, SceneData
 from audioanom.config.schema import SCHEMAS, EvaluationConfig, RunConfig, flattened
 from audioanom.config.text import parse_overrides, read_config
 from audioanom.detectors.config import DetectorConfig
-from audioanom.errors import AudioanomError, InvalidValue, first_line, unknown
+from audioanom.errors import AudioanomError, InvalidValue, first_line, inform, unknown
 from audioanom.files import typed_path
 from audioanom.models import config_class, model_config
 from audioanom.run_folder import CONFIG_FILE
@@ -68,16 +68,24 @@ def load_config(path: Path, overrides: Sequence[str] = ()) -> RunConfig:
     return validated(schema, values | {"model": model_config(**values["model"])})
 
 
-def load_evaluation_config(model: Path, data: Data, overrides: Sequence[str]) -> EvaluationConfig:
+def load_evaluation_config(
+    model: Path, data: Data, overrides: Sequence[str], lists_training_files: bool = True
+) -> EvaluationConfig:
     """`data` holds the defaults, and a run folder's own data and seed replace them."""
     with _one_line_errors():
         stored = read_config(model / CONFIG_FILE) if (model / CONFIG_FILE).is_file() else {}
         base = OmegaConf.create({key: stored[key] for key in ("data", "seed") if key in stored})
         changes = parse_overrides(overrides)
         root = isinstance(data, SceneData) and OmegaConf.select(changes, "data.root")
-        # The model did not train on another data.root, so all of that folder can test.
-        if root and str(typed_path(root).absolute()) != OmegaConf.select(base, "data.root"):
-            OmegaConf.update(base, "data.test_root", root)
+        trained_on = OmegaConf.select(base, "data.root")
+        if root and not (trained_on and typed_path(root).resolve() == Path(trained_on).resolve()):
+            if stored or lists_training_files:  # all of another folder can test
+                OmegaConf.update(base, "data.test_root", root)
+            elif not OmegaConf.select(changes, "data.test_root"):
+                inform(
+                    "This model file does not record its training audio, so the files that a fit "
+                    f"on {root} would train on are left out. data.test_root={root} tests them all."
+                )
         values = _merged(asdict(EvaluationConfig(data)), base, changes)
     data = validated(type(data), values["data"], "data.")
     return validated(EvaluationConfig, values | {"data": data})

@@ -7,7 +7,7 @@ from audioanom.config.data import SceneData
 from audioanom.data.annotations import ALL_SCENES, Listing, SceneQuery, Utterance
 from audioanom.data.corpora import SCENE_LAYOUTS, SPEECH_LAYOUTS
 from audioanom.data.synthetic.beach import synthetic_beach
-from audioanom.errors import AudioanomError, unknown
+from audioanom.errors import AudioanomError, unknown, warn
 from audioanom.files import files_below
 
 
@@ -18,13 +18,18 @@ def list_scenes(data: SceneData, only_test: bool = False) -> dict[str, Listing]:
     if only_test and data.test_root:
         return _list(Path(data.test_root), data.scene, only_test, is_test_root=True)
     try:
-        scenes = _list(Path(data.root or synthetic_beach(data.cache)), data.scene, only_test)
+        root = Path(data.root or synthetic_beach(data.cache))
+        scenes = _list(root, data.scene, only_test, without=data.test_root)
     except AudioanomError as error:
         if data.root:
             raise
         raise AudioanomError(f"{error} (the data is synthetic until data.root is set)") from error
     if data.test_root:
         tests = list_scenes(data, only_test=True)
+        if len(scenes) == len(tests) == 1:  # a plain folder's scene has no name to match by
+            tests = dict(zip(scenes, tests.values(), strict=True))
+        if unmatched := sorted(tests.keys() - scenes.keys()):
+            warn(f"data.test_root has scenes that data.root lacks: {', '.join(unmatched)}")
         for name, listing in scenes.items():
             listing.test = tests.get(name, Listing()).test
             tested = {one.path for one in listing.test}
@@ -33,9 +38,17 @@ def list_scenes(data: SceneData, only_test: bool = False) -> dict[str, Listing]:
 
 
 def _list(
-    root: Path, scene: str | None, only_test: bool, is_test_root: bool = False
+    root: Path,
+    scene: str | None,
+    only_test: bool,
+    is_test_root: bool = False,
+    without: str | None = None,
 ) -> dict[str, Listing]:
-    query = SceneQuery(root, list(files_below(root)), scene, only_test, is_test_root)
+    """`without` is a folder inside `root` to pass over."""
+    files = list(files_below(root))
+    if without and root in Path(without).parents:
+        files = [path for path in files if not path.is_relative_to(without)]
+    query = SceneQuery(root, files, scene, only_test, is_test_root)
     scenes = next(found for layout in SCENE_LAYOUTS if (found := layout(query)) is not None)
     if scene in (None, ALL_SCENES):
         return scenes

@@ -16,7 +16,9 @@ def evaluate(path: Path, overrides: Sequence[str]) -> Metrics:
     model = load_all_scenes(path)
     settings = (model if isinstance(model, Classifier) else model[0]).settings
     task = task_class(settings.network)
-    config = load_evaluation_config(path, task.default_data(settings), overrides)
+    lists_training_files = getattr(settings, "training_files", None) != []  # older files do not
+    data = task.default_data(settings)
+    config = load_evaluation_config(path, data, overrides, lists_training_files)
     if not (config.data.root or getattr(config.data, "test_root", None) or settings.synthetic):
         raise AudioanomError("evaluate needs data.root: the folder that holds the labelled audio")
     if settings.synthetic:

@@ -68,6 +68,23 @@ def test_a_speaker_in_both_of_a_corpus_folders_is_only_tested(tmp_path):
     assert len(find_utterances(tmp_path)) == 5
 
 
+@pytest.mark.parametrize(
+    ("train", "test"),
+    [
+        ("dev/wav", "test/wav"),
+        ("wav/train", "wav/test"),
+        ("vox1_dev_wav/wav", "vox1_test_wav/wav"),
+        ("train/release 2", "test/release 3"),
+    ],
+)
+def test_folders_above_the_speakers_are_not_speakers(tmp_path, train, test):
+    for folder, speakers in ((train, "abc"), (test, "yz")):
+        for speaker in speakers:
+            write(tmp_path, f"{folder}/{speaker}/video 1/1.wav", 0.1)
+    speakers = speakers_by_split(tmp_path)
+    assert (speakers["train"] | speakers["val"], speakers["test"]) == ({*"abc"}, {*"yz"})
+
+
 def test_a_flat_folder_works_and_says_what_it_cannot_know(tmp_path, capsys):
     for number in range(5):
         write(tmp_path, f"{number}.wav", 0.1)

@@ -1,21 +1,16 @@
 """A user's own recordings: which train, which test, and their labels."""
 
-import re
-import unicodedata
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from audioanom.audio.reading import is_audio
-from audioanom.data.annotations import ALL_SCENES, Annotation, LabelledFile, Listing, SceneQuery
-from audioanom.data.event_lists import read_event_list
-from audioanom.errors import AudioanomError, warn
+from audioanom.audio.reading import is_audio, opened
+from audioanom.data.annotations import ALL_SCENES, LabelledFile, Listing, SceneQuery
+from audioanom.data.corpora.folder_labels import FileLabels, listed_labels
+from audioanom.data.corpora.folder_names import Role, roles_by_name
+from audioanom.data.names import Condition, Split, parse_name
+from audioanom.errors import AudioanomError, inform, warn
 from audioanom.files import files_below
 
-TRAIN, TEST = re.compile(r"train(ing)?"), re.compile(r"test(ing|s)?")
-NORMAL, ANOMALY = re.compile(r"normal"), re.compile(r"anomal(y|ies|ous)|abnormal")
-LIST_SUFFIXES = (".txt", ".csv", ".tsv")
-LIST_NAME = re.compile(r"label|event|annotation", re.IGNORECASE)
 TESTED_EVERY = 5
 
 
@@ -23,7 +18,7 @@ def find_scenes(query: SceneQuery) -> dict[str, Listing]:
     """The root as one scene with the empty name; or, given data.scene, a scene in each folder."""
     root, scene = query.root, query.scene
     if scene is None:
-        return {"": list_folder(root, query.is_test_root)}
+        return {"": list_folder(root, query.is_test_root, query.files)}
     names = {p.relative_to(root).parts[0] for p in query.files if is_audio(p) and p.parent != root}
     if not names or scene not in {ALL_SCENES, *names}:
         raise AudioanomError(
@@ -32,90 +27,95 @@ def find_scenes(query: SceneQuery) -> dict[str, Listing]:
             "--config monitor, or set data.scene=null"
         )
     wanted = sorted(names) if scene == ALL_SCENES else [scene]
-    return {name: list_folder(root / name, query.is_test_root) for name in wanted}
+    for name in wanted:
+        if (parsed := parse_name(name)).condition is Condition.ANOMALOUS and not parsed.subject:
+            raise AudioanomError(f"{root / name} is a label, not a scene; set data.scene=null")
+    return {
+        name: list_folder(
+            root / name, query.is_test_root, [p for p in query.files if root / name in p.parents]
+        )
+        for name in wanted
+    }
 
 
-def list_folder(root: Path, only_test: bool = False) -> Listing:
+def list_folder(root: Path, only_test: bool = False, files: Sequence[Path] = ()) -> Listing:
     """`root` is a folder or one file. With `only_test`, all that is not under train/ tests."""
     if root.is_file():
-        audio, others = [root], [root.with_suffix(suffix) for suffix in LIST_SUFFIXES]
-        events = _listed_events(audio, [path for path in others if path.is_file()])
+        nearby = [path for path in sorted(root.parent.iterdir()) if path.is_file()]
+        labels = listed_labels([root], nearby, among_others=True)
+        roles = {root: Role()}
     else:
-        files = list(files_below(root))
+        files = files or list(files_below(root))
         if not (audio := list(filter(is_audio, files))):
             raise AudioanomError(f"{root} holds no audio files")
-        events = _listed_events(audio, [p for p in files if p.suffix.lower() in LIST_SUFFIXES])
+        labels, roles = listed_labels(audio, files), roles_by_name(root, audio)
+    return _listing({p: _settled(p, role, labels) for p, role in roles.items()}, labels, only_test)
 
-    def under(path: Path, name: re.Pattern[str]) -> bool:
-        return any(name.fullmatch(part.lower()) for part in path.relative_to(root).parts[:-1])
 
-    listing, unlabelled = Listing(), []
-    rest_tests = only_test or any(under(path, TRAIN) for path in audio)
+def _settled(path: Path, role: Role, labels: Mapping[Path, FileLabels]) -> Role:
+    """A list outranks a name that is in doubt."""
+    if not (listed := labels.get(path)):
+        return role
+    if listed.condition is None:
+        return Role(split=role.split) if role.condition is Condition.DOUBTFUL else role
+    if role.condition not in (None, Condition.DOUBTFUL, listed.condition):
+        raise AudioanomError(
+            f"{listed.source} lists {path} as {listed.condition.value}, but the name "
+            f"{role.source} says otherwise; correct one of them"
+        )
+    return Role(listed.condition, role.split, listed.source)
+
+
+def _listing(
+    roles: Mapping[Path, Role], labels: Mapping[Path, FileLabels], only_test: bool
+) -> Listing:
+    rest_tests = only_test or any(role.split is Split.TRAIN for role in roles.values())
     tested = {
         path
-        for path in audio
-        if under(path, ANOMALY) or under(path, TEST) or (rest_tests and not under(path, TRAIN))
+        for path, role in roles.items()
+        if role.condition is Condition.ANOMALOUS
+        or role.split is Split.TEST
+        or (rest_tests and role.split is None)
     }
-    any_timed = not tested.isdisjoint(events)  # then a test file that is in no list has no event
-    for path in audio:
-        timed = tuple(events.get(path, ()))
-        labelled = LabelledFile(path, timed, under(path, ANOMALY) and not timed)
+    # Once a test file has an event list, one that is in no list has no event.
+    any_timed = any(path in tested and not one.condition for path, one in labels.items())
+    listing, unlabelled = Listing(), []
+    for path, role in roles.items():
+        events = tuple(labels[path].events) if path in labels else ()
+        labelled = LabelledFile(path, events, role.condition is Condition.ANOMALOUS and not events)
         if path not in tested:
+            _require_no_doubt(path, role)
             listing.train.append(labelled)
-        elif any_timed or under(path, NORMAL) or under(path, ANOMALY):
-            listing.test.append(labelled)
-        else:
+        elif role.condition is Condition.DOUBTFUL or not (role.condition or any_timed):
             unlabelled.append(path)
+        else:
+            listing.test.append(labelled)
     if unlabelled:
         warn(
             f"{len(unlabelled)} files, such as {unlabelled[0]}, neither train nor test: test audio "
             "needs normal/ and anomaly/ folders, or event lists"
         )
-    if listing.test and all(one.anomalous_clip for one in listing.test) and not rest_tests:
+    if anomalous := [one.path for one in listing.test if one.anomalous_clip]:
+        inform(f"{len(anomalous)} files are labelled anomalous, such as {anomalous[0]}.")
+    if anomalous and len(anomalous) == len(listing.test) and not rest_tests:
         lent = slice(TESTED_EVERY - 1, None, TESTED_EVERY)
+        inform(
+            f"{len(listing.train[lent])} normal files are kept out of training to test with them."
+        )
         listing.test += listing.train[lent]
         del listing.train[lent]
     return listing
 
 
-def _listed_events(audio: Sequence[Path], texts: Sequence[Path]) -> dict[Path, list[Annotation]]:
-    """From lists beside their audio under its name, and from lists that name files."""
-    by_stem, by_name = defaultdict(list), defaultdict(list)
-    for path in audio:
-        for stem in (path.with_suffix(""), path):
-            by_stem[stem].append(path)
-            by_name[_comparable(stem.name)].append(path)
-    events: dict[Path, list[Annotation]] = defaultdict(list)
-    for text in texts:
-        beside = by_stem.get(text.with_suffix(""), [])
-        if not (beside or LIST_NAME.search(text.name)):
-            continue
-        if (rows := read_event_list(text)) is None:
-            warn(f"{text} is ignored: it has no lines of onset and offset")
-            continue
-        events |= {path: events[path] for path in beside}
-        for name, event in rows:
-            named = beside or (_named(name, text, by_name) if name else audio)
-            if not beside and len(named) != 1:
-                cause = f"'{name}' matches {len(named)} audio files" if name else "it names no file"
-                raise AudioanomError(f"{text}: {cause}, and each line must be about one")
-            for path in named:
-                events[path] += [event] if event and event not in events[path] else []
-    return events
-
-
-def _named(name: str, text: Path, by_name: dict[str, list[Path]]) -> list[Path]:
-    """By file name; among namesakes, by the path from the list's folder, or by its last folders."""
-    typed = Path(_comparable(name).replace("\\", "/"))
-    namesakes = {path: Path(_comparable(str(path))) for path in by_name.get(typed.name, [])}
-    exact = [
-        p for p, as_text in namesakes.items() if as_text == _comparable(str(text.parent)) / typed
-    ]
-    ending = [
-        p for p, as_text in namesakes.items() if as_text.parts[-len(typed.parts) :] == typed.parts
-    ]
-    return exact or ending or list(namesakes)
-
-
-def _comparable(name: str) -> str:
-    return unicodedata.normalize("NFC", name).lower()  # macOS stores accents decomposed
+def _require_no_doubt(path: Path, role: Role) -> None:
+    if role.condition is not Condition.DOUBTFUL:
+        return
+    try:
+        with opened(path):
+            pass
+    except AudioanomError:
+        return  # a file such as broken.wav that cannot be read never trains; decoding reports it
+    raise AudioanomError(
+        f"the name of {role.source} leaves doubt whether it is normal audio; move it into a "
+        "folder called normal to train on it, or into one called anomaly to test on it"
+    )
