@@ -11,7 +11,7 @@ FINGERPRINT_DIGITS = 12  # hexadecimal: 100,000 files on each side collide once 
 
 
 def fingerprints(files: Iterable[LabelledFile]) -> list[str]:
-    return sorted({_fingerprint(one.path) for one in files})
+    return sorted({_fingerprint(path) for path in {one.path for one in files}})
 
 
 def not_trained_on(
