@@ -3,6 +3,7 @@
 DETECTORS = {
     "monitor": "audioanom.detectors.monitor:MonitorConfig",
     "dcase_ae": "audioanom.detectors.dcase_ae:DenseAutoencoderConfig",
+    "embedding": "audioanom.detectors.embedding:EmbeddingConfig",
     "wavenet": "audioanom.detectors.waveform:WaveNetConfig",
     "cae": "audioanom.detectors.waveform:CAEConfig",
 }
