@@ -1,124 +1,127 @@
-"""From a file to its samples: libsndfile where it is exact, and FFmpeg for the rest."""
+"""From a file to timed blocks: libsndfile where it is exact, and FFmpeg for the rest."""
 
 import os
 import re
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+import shutil
+import tempfile
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
+from typing import BinaryIO
 
-import numpy as np
 import soundfile
 
+from audioanom.audio import containers
+from audioanom.audio.blocks import BLOCK, Block, require_channels
+from audioanom.audio.containers import Section
 from audioanom.errors import AudioanomError, warn
 
-BLOCK = 1 << 18  # samples of each channel
-MAX_CHANNELS = 64
-# Plain containers only: FFmpeg would follow a playlist to other files and to the network.
-CONTAINERS = "mov,mp3,aac,ogg,wav,w64,flac,matroska,caf,amr,asf,wv,nistsphere"
-SHORT_DATA_CHUNK = re.compile(r"^\s*(data|SSND) : \d+ \(should be \d+\)", re.MULTILINE)
-TRAILING_TAGS = (b"ID3", b"TAG", b"APETAG")
+# libsndfile glitches at every block boundary of an mp3, and closes up the holes in an Ogg.
+FFMPEG_SIGNATURES = (b"\xff", b"OggS")
+SHORT_DATA_CHUNK = re.compile(r"^\s*(SSND|Data Size) *: \d+ \(should be \d+\)", re.MULTILINE)
+UNKNOWN_FRAMES = 2**63 - 1
+READ_AHEAD_BYTES = 1 << 16  # more than libsndfile reads past the last sample
 
-Decoded = tuple[int, Iterator[np.ndarray]]  # the rate, and float32 blocks of (time, channels)
+
+def decoded(path: Path) -> Generator[Block, None, None]:
+    """Files that were joined into one follow each other."""
+    with _seekable(path) as file:
+        rest, earlier_s = Section(file, str(path), 0, file.seek(0, os.SEEK_END)), 0.0
+        if not rest.size:
+            raise AudioanomError(f"{path} is an empty file")
+        while not rest.start or containers.tags_end(rest) < rest.size:
+            one, end_s = _FirstFile(rest), earlier_s
+            try:
+                for block in one.blocks():
+                    yield (block := replace(block, start_s=earlier_s + block.start_s))
+                    end_s = block.end_s
+            except AudioanomError:
+                if not earlier_s:
+                    raise
+                one.is_cut_short = True
+            if one.is_cut_short:
+                warn(f"{path} is cut short or damaged at {end_s:.3f} s")
+            rest, earlier_s = rest.between(one.size, rest.size), end_s
 
 
 @contextmanager
-def decoded(path: Path) -> Iterator[Decoded]:
-    if not path.is_file():
-        raise AudioanomError(f"{path}: no such audio file")
-    if not path.stat().st_size:
-        raise AudioanomError(f"{path} is an empty file")
-    with ExitStack() as stack:
-        unfinished = _outgrew_its_header(path)
+def _seekable(path: Path) -> Iterator[BinaryIO]:
+    if not (path.is_file() or path.is_fifo()):
+        cause = " is not a file or a pipe" if path.exists() else ": no such audio file"
+        raise AudioanomError(f"{path}{cause}")
+    # Unbuffered, since libsndfile moves the position.
+    with path.open("rb", buffering=0) as file:
+        if file.seekable():
+            yield file
+            return
+        with tempfile.TemporaryFile(buffering=0) as copy:  # many formats cannot be read in order
+            shutil.copyfileobj(file, copy)
+            yield copy
+
+
+class _SequentialFile(soundfile.SoundFile):
+    def seekable(self) -> bool:
+        """Or soundfile seeks after each read, which in joined FLACs can land in the wrong one."""
+        return False
+
+
+class _FirstFile:
+    """The file that a section starts with. Its size and state are known once it is read."""
+
+    def __init__(self, section: Section) -> None:
+        self._section = section
+        self._exact_s = 0.0  # what libsndfile has read
+        self.size, self.is_cut_short = section.size, False
+
+    def blocks(self) -> Iterator[Block]:
+        if file := self._exact_reader():
+            # libsndfile stops at damage, where FFmpeg reads on.
+            with file, suppress(soundfile.LibsndfileError):
+                yield from self._through_libsndfile(file)
+                return
+        yield from self._through_ffmpeg()
+
+    def _exact_reader(self) -> soundfile.SoundFile | None:
+        section = self._section
+        if containers.head(section).startswith(FFMPEG_SIGNATURES):
+            return None
+        if containers.has_wrong_wav_length(section):
+            return None
+        section.file.seek(0)
         try:
-            # As bytes on POSIX, where a name need not be valid text.
-            file = stack.enter_context(
-                soundfile.SoundFile(path if os.name == "nt" else bytes(path))
-            )
+            # A descriptor is faster, and libsndfile closes it even when it fails.
+            file = _SequentialFile(section if section.start else os.dup(section.file.fileno()))
         except (soundfile.LibsndfileError, TypeError):
-            file = None
-        # libsndfile glitches at every block boundary of an mp3.
-        if file is None or unfinished or not file.frames or file.format == "MP3":
-            ignore_length = unfinished or (file is not None and not file.frames)
-            yield stack.enter_context(_through_ffmpeg(path, ignore_length))
-        else:
-            require_channels(file.channels, str(path))
-            yield file.samplerate, _read(file, path)
+            return None
+        if file.format != "MP3" and 0 < file.frames < UNKNOWN_FRAMES:
+            return file
+        file.close()
+        return None
 
-
-def require_channels(count: int, source: str) -> None:
-    if not 0 < count <= MAX_CHANNELS:
-        raise AudioanomError(
-            f"{source} has {count} channels, and 1 to {MAX_CHANNELS} are read; "
-            "arrays are shaped (time, channels)"
+    def _through_libsndfile(self, file: soundfile.SoundFile) -> Iterator[Block]:
+        section, rate, done = self._section, file.samplerate, 0
+        require_channels(file.channels, section.name)
+        while len(samples := file.read(min(BLOCK, file.frames - done), "float32", always_2d=True)):
+            yield Block(self._exact_s, rate, samples)
+            done += len(samples)
+            self._exact_s = done / rate
+        searched = section.file.tell() - section.start - READ_AHEAD_BYTES
+        self.size = containers.next_join(section, searched)
+        self.is_cut_short = (
+            done < file.frames
+            or containers.is_cut_short(section)
+            or bool(SHORT_DATA_CHUNK.search(file.extra_info))
         )
 
+    def _through_ffmpeg(self) -> Iterator[Block]:
+        from audioanom.audio.ffmpeg import opened_track  # only these formats pay for its import
 
-def _read(file: soundfile.SoundFile, path: Path) -> Iterator[np.ndarray]:
-    samples = 0
-    while True:
-        block = np.full((min(BLOCK, file.frames - samples), file.channels), np.nan, np.float32)
-        try:
-            block = file.read(out=block)
-        except soundfile.LibsndfileError:  # it has filled in what it could
-            yield (block := block[~np.isnan(block[:, -1])])
-            samples += len(block)
-            break
-        if not len(block):
-            break
-        samples += len(block)
-        yield block
-    if samples < file.frames or SHORT_DATA_CHUNK.search(file.extra_info):
-        warn(f"{path} is cut short or damaged; read its first {samples / file.samplerate:.3f} s")
-
-
-def _outgrew_its_header(path: Path) -> bool:
-    """A WAV with samples past its stated end, as a recorder that lost power leaves it."""
-    size = path.stat().st_size
-    with path.open("rb") as file:
-        if file.read(12)[:4] != b"RIFF":
-            return False
-        for _ in range(100):
-            name, length = file.read(4), int.from_bytes(file.read(4), "little")
-            end = file.seek(length + length % 2, os.SEEK_CUR)
-            if name == b"data":
-                after = file.read(8)
-                is_chunk = re.match(rb"[\w ]{4}", after) and (
-                    int.from_bytes(after[4:], "little") <= size - end
-                )
-                return size - end > 512 and not (is_chunk or after.startswith(TRAILING_TAGS))
-    return False
-
-
-@contextmanager
-def _through_ffmpeg(path: Path, ignore_length: bool) -> Iterator[Decoded]:
-    import av  # only these formats pay for its import
-
-    def blocks(stream: av.AudioStream) -> Iterator[np.ndarray]:
-        to_float, damaged = av.AudioResampler("flt", None, stream.rate, BLOCK // 4), False
-        for packet in container.demux(stream):
-            try:
-                frames = stream.decode(packet)
-            except av.InvalidDataError:
-                frames, damaged = [], True
-            for frame in frames:
-                yield from map(samples, to_float.resample(frame))
-        yield from map(samples, to_float.resample(None))
-        if damaged:
-            warn(f"{path} is cut short or damaged; read the parts that decode")
-
-    def samples(frame: av.AudioFrame) -> np.ndarray:
-        return frame.to_ndarray().reshape(frame.samples, -1)
-
-    options = {"format_whitelist": CONTAINERS, "ignore_length": str(int(ignore_length))}
-    try:
-        with (
-            path.open("rb") as file,
-            av.open(file, "r", container_options=options, metadata_errors="ignore") as container,
-        ):
-            streams = [one for one in container.streams.audio if one.codec_context and one.rate]
-            if not streams:
-                raise AudioanomError(f"{path} is not readable audio: no track has a known coding")
-            require_channels(streams[0].channels, str(path))
-            yield streams[0].rate, blocks(streams[0])
-    except av.FFmpegError as error:
-        raise AudioanomError(f"{path} is not readable audio: {error.strerror}") from error
+        self.size = containers.next_join(self._section)
+        section = self._section.between(0, self.size)
+        with opened_track(section) as track:
+            for block in track.blocks():
+                done = max(0, round((self._exact_s - block.start_s) * block.rate))
+                if done < len(block.samples):
+                    yield Block(block.start_s + done / block.rate, block.rate, block.samples[done:])
+            self.is_cut_short = track.is_cut_short or containers.is_cut_short(section)

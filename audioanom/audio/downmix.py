@@ -7,13 +7,15 @@ from audioanom.errors import AudioanomError
 CELL_S = 0.05
 PROBE = 256  # samples of each cell that are compared
 OPPOSED = -0.7  # a correlation with the first channel
+# The share of samples that step as the first channel's do, less the share that step against it.
+MOSTLY_AGAINST, MOSTLY_ALIKE = -0.25, 0.75
 
 
 class Downmix:
     """The mean of the channels, or the one chosen, counted from 1.
 
-    A channel is turned over for good once it has opposed the first. That is decided on a fixed
-    grid of cells, so the result does not depend on the blocks.
+    A channel is turned over once it has opposed the first, until that would cancel the two. This
+    is decided on a fixed grid of cells, so the result does not depend on the blocks.
     """
 
     def __init__(self, rate: float, channel: int | None, source: str) -> None:
@@ -55,7 +57,15 @@ class Downmix:
         products = [np.einsum("tsc,tsc->tc", steps, other) for other in (steps[..., :1], steps)]
         sums = self._sums + np.stack(products, axis=1).cumsum(axis=0, dtype=np.float64)
         opposed = sums[:, 0] < OPPOSED * np.sqrt(sums[:, 1] * sums[:, 1, :1])
-        inverted = self._inverted | np.logical_or.accumulate(opposed)
+        inverted = opposed
+        if opposed.any() or self._inverted.any():
+            # Each sample has one vote, since a single click can outweigh the sums.
+            votes = (np.sign(steps) * np.sign(steps[..., :1])).mean(axis=1)
+            turns_over = opposed & (votes < MOSTLY_AGAINST)
+            turns_back = (sums[:, 0] > 0) | (votes > MOSTLY_ALIKE)
+            order = np.arange(1, len(cells) + 1)[:, None]
+            last_over = np.maximum.accumulate(np.where(turns_over, order, self._inverted - 1))
+            inverted = last_over >= np.maximum.accumulate(order * turns_back)
         if len(cells):
             self._sums, self._inverted = sums[-1], inverted[-1]
         return np.where(inverted, np.float32(-1), np.float32(1))

@@ -9,7 +9,9 @@ from audioanom.errors import inform, require_between
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_detector(parser)
-    parser.add_argument("--rate", type=int, metavar="HZ", help="default: the model's")
+    parser.add_argument(
+        "--rate", type=int, metavar="HZ", help="default: a microphone's own, or the model's"
+    )
     parser.add_argument("--channels", type=int, default=1, metavar="N", help="default: 1")
     add_channel(parser)
     parser.add_argument(
@@ -24,16 +26,18 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     import torch
 
-    from audioanom.audio.decoding import MAX_CHANNELS
-    from audioanom.audio.live import microphone_blocks, piped_blocks
+    from audioanom.audio.blocks import MAX_CHANNELS
+    from audioanom.audio.live import microphone_blocks, microphone_rate, piped_blocks
     from audioanom.commands.event_formats import announce
 
     detector, channels = open_detector(args), args.channels
     require_between("--channels", channels, 1, MAX_CHANNELS)
-    rate = detector.sample_rate if args.rate is None else args.rate
+    is_piped = args.microphone is None and not sys.stdin.isatty()
+    if (rate := args.rate) is None:
+        rate = detector.sample_rate if is_piped else microphone_rate(args.microphone)
     stream = detector.stream(rate, channel=args.channel, strict=True)
     finder = detector.event_finder()
-    if args.microphone is None and not sys.stdin.isatty():
+    if is_piped:
         source, blocks = "16-bit PCM on standard input", piped_blocks(rate, channels)
     else:
         source, blocks = "the microphone", microphone_blocks(args.microphone, rate, channels)

@@ -1,6 +1,7 @@
 """The trained classifier that users, `fit` and `evaluate` all name distortions with."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import chain
 
 import numpy as np
@@ -8,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from audioanom.audio.levels import is_silent
-from audioanom.audio.reading import AudioInput, Source, opened
+from audioanom.audio.reading import MIN_GAP_S, AudioInput, Source, opened
 from audioanom.errors import AudioanomError
 from audioanom.inference.diagnoses import SILENCE, Diagnosis
 from audioanom.inference.hardware import is_fast_at_bf16, on_each_core
@@ -35,8 +36,14 @@ class Classifier:
         self, audio: AudioInput, sample_rate: float | None = None, *, channel: int | None = None
     ) -> list[Diagnosis]:
         """The labels of each stretch of a file, or of an array at `sample_rate`."""
-        with opened(audio, sample_rate) as source:
-            return self._diagnose(source, channel)
+        with opened(audio, sample_rate) as timeline:
+            parts = timeline.map_parts(lambda part: self._diagnose(part, channel))
+        diagnoses: list[Diagnosis] = []
+        for at_s, rows in parts:
+            if at_s - (end_s := diagnoses[-1].end_s if diagnoses else 0) > MIN_GAP_S:
+                diagnoses.append(Diagnosis(end_s, at_s, SILENCE, 1.0))  # nothing to judge
+            diagnoses += [replace(r, start_s=at_s + r.start_s, end_s=at_s + r.end_s) for r in rows]
+        return diagnoses
 
     def probabilities(self, clips: Tensor) -> Tensor:
         """(clips, time) at the model's rate to (clips, labels)."""

@@ -52,10 +52,12 @@ class Detector:
     ) -> Frames:
         """Score a file, or an array shaped (time,) or (time, channels) at `sample_rate`.
 
-        Audio whose scores would mislead gets a warning; with `strict`, an error.
+        Audio whose scores would mislead gets a warning; with `strict`, an error. A gap has no
+        frames, and scoring starts afresh after it, so that its edges do not sound like events.
         """
-        with opened(audio, sample_rate) as source:
-            return self._score(source, channel, strict)
+        with opened(audio, sample_rate) as timeline:
+            parts = timeline.map_parts(lambda part: self._score(part, channel, strict))
+        return Frames.join(frames.delayed(start_s) for start_s, frames in parts)
 
     def score_blocks(self, blocks: Iterable[np.ndarray], name: str) -> Frames:
         """Score one recording, given in blocks at the model's rate."""

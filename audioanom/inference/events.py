@@ -15,7 +15,7 @@ MERGE_GAP_S = 1.0  # events closer than this are one
 
 @dataclass(frozen=True)
 class Frames:
-    """Scores of consecutive frames. Normal ones score about 1, and unusual ones more."""
+    """Scores of frames in time order. Normal ones score about 1, and unusual ones more."""
 
     start_s: np.ndarray
     end_s: np.ndarray
@@ -23,6 +23,9 @@ class Frames:
 
     def __len__(self) -> int:
         return len(self.score)
+
+    def delayed(self, seconds: float) -> "Frames":
+        return Frames(self.start_s + seconds, self.end_s + seconds, self.score)
 
     @staticmethod
     def join(parts: Iterable["Frames"]) -> "Frames":
@@ -60,6 +63,10 @@ class EventFinder:
         news: list[Onset | Event] = []
         columns = frames.start_s.tolist(), frames.end_s.tolist(), frames.score.tolist()
         for start_s, end_s, score in zip(*columns, strict=True):
+            if self._event and start_s > self._event.offset_s + (
+                MERGE_GAP_S if self._announced else MIN_EVENT_S
+            ):
+                news += self.finish()  # no event spans missing audio
             self._is_above = score >= (self._release if self._is_above else self.threshold)
             if self._is_above:
                 self._extend(start_s, end_s, score, news)

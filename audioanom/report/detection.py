@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import torch
 
-from audioanom.audio.reading import read_blocks
 from audioanom.inference.detector import Detector
 from audioanom.inference.events import Event, Frames
 from audioanom.report import media, page
@@ -39,9 +38,12 @@ class DetectionReport:
         self._heard: list[FileScores] = []
 
     def add(self, file: Path, frames: Frames, events: Sequence[Event]) -> None:
-        starts = np.arange(0, len(frames), math.ceil(len(frames) / COLUMNS))
-        highest = np.maximum.reduceat(frames.score, starts).astype(np.float32)
-        self._heard.append(FileScores(file, float(frames.end_s[-1]), highest, events))
+        seconds = float(frames.end_s[-1])
+        column_s = max(seconds / COLUMNS, (frames.end_s - frames.start_s).max())
+        columns = ((frames.start_s + frames.end_s) / 2 // column_s).astype(int)
+        highest = np.full(columns[-1] + 1, frames.score.min(), np.float32)  # a gap is drawn low
+        np.maximum.at(highest, columns, frames.score.astype(np.float32))
+        self._heard.append(FileScores(file, seconds, highest, events))
 
     def write(self, path: Path, failures: Sequence[str]) -> None:
         """Reads again the files that it shows."""
@@ -59,7 +61,7 @@ class DetectionReport:
                 break
             spans = [span for event in shown for span in _spans(event)]
             excerpts = media.Excerpts(spans, self._rate)
-            blocks = excerpts.passing(read_blocks(heard.file, self._rate, self._channel))
+            blocks = excerpts.passing(media.read_again(heard.file, self._rate, self._channel))
             pooled = math.ceil(heard.seconds * self._rate / self._log_mel.frame / COLUMNS)
             columns = media.spectra(blocks, self._log_mel, pooled)
             if place < MAX_TIMELINES:

@@ -9,7 +9,6 @@ from typing import Any
 import torch
 
 from audioanom.audio.features import LogMel
-from audioanom.audio.reading import read_blocks
 from audioanom.inference.classifier import Classifier
 from audioanom.inference.diagnoses import CLEAN, SILENCE, Diagnosis, Summary
 from audioanom.report import media, page
@@ -73,7 +72,7 @@ class DiagnosisReport:
     def _timeline(self, checked: FileDiagnoses, examples: Sequence[Diagnosis]) -> dict[str, Any]:
         rate, seconds = self._classifier.sample_rate, checked.summary.seconds
         excerpts = media.Excerpts([(row.start_s, row.end_s) for row in examples], rate)
-        blocks = excerpts.passing(read_blocks(checked.file, rate, self._channel))
+        blocks = excerpts.passing(media.read_again(checked.file, rate, self._channel))
         columns = media.spectra(blocks, self._bands, math.ceil(seconds * rate / FRAME / COLUMNS))
         return {
             "checked": checked,

@@ -2,7 +2,9 @@
 
 import base64
 import io
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 
 import numpy as np
 import soundfile
@@ -12,12 +14,23 @@ from matplotlib import colormaps
 from PIL import Image
 
 from audioanom.audio.features import LogMel
+from audioanom.audio.reading import opened
+from audioanom.errors import AudioanomWarning
 from audioanom.inference.stages import Stage, run_through
 
 DECIBELS = 10 / np.log(10)  # in one unit of log power
 RANGE_DB = 60  # the most that a picture's colours span
 CLIP_RATE = 16000
 MAX_CLIP_GAIN = 100  # 40 dB, so that near-silence is not played as loud noise
+
+
+def read_again(file: Path, rate: int, channel: int | None) -> Iterator[np.ndarray]:
+    """Without repeating the warnings of the first reading."""
+    with (
+        warnings.catch_warnings(action="ignore", category=AudioanomWarning),
+        opened(file) as timeline,
+    ):
+        yield from timeline.resampled(rate, channel, skip_refused=True)
 
 
 class Excerpts:

@@ -9,7 +9,7 @@ from conftest import hum, noise, with_whistles
 
 import audioanom
 from audioanom import AudioanomError, AudioanomWarning
-from audioanom.audio import decoding
+from audioanom.audio import ffmpeg
 from audioanom.audio.reading import MonoResampler, read_blocks
 
 SOUND = with_whistles(hum(20, seed=9), 12)
@@ -62,10 +62,10 @@ def test_one_sound_in_any_format_gives_the_same_event(pump, tmp_path, name, rate
 
 @pytest.mark.parametrize("name", ["a.mp3", "a.ogg"])
 def test_blocks_add_no_glitch(name, tmp_path, monkeypatch):
-    monkeypatch.setattr(decoding, "BLOCK", 5000)
+    monkeypatch.setattr(ffmpeg, "BLOCK", 5000)
     tone = 0.3 * np.sin(0.1 * np.arange(88200))
     soundfile.write(tmp_path / name, tone, 44100)
-    assert np.abs(read(tmp_path / name, 44100) - tone)[3000:-3000].max() < 0.03
+    assert np.abs(read(tmp_path / name, 44100)[3000:85000] - tone[3000:85000]).max() < 0.03
 
 
 @pytest.mark.parametrize("block", [97, 4000, 10**6])
@@ -78,6 +78,21 @@ def test_an_inverted_channel_does_not_cancel_and_independent_ones_are_averaged(b
     left, right = np.pad(noise(2.01), (4000, 0)), noise(2.51, seed=1)
     np.testing.assert_allclose(mixed(left, -left[: len(left)]), left, atol=1e-8)
     np.testing.assert_allclose(mixed(right, right[::-1]), (right + right[::-1]) / 2, atol=1e-8)
+
+
+@pytest.mark.parametrize("floor", [0, 1e-4], ids=["silence", "dither"])
+@pytest.mark.parametrize("size", [1 / 32768, 1])
+def test_one_opposed_sample_does_not_cancel_identical_channels(size, floor):
+    audio = np.concatenate([floor * noise(1), noise(2)])
+    both = np.stack([audio, audio], axis=1)
+    both[410] = size, -size
+    np.testing.assert_allclose(MonoResampler(8000, 8000)(both, True)[411:], audio[411:], atol=1e-8)
+
+
+def test_channels_that_stop_opposing_each_other_do_not_cancel():
+    audio = np.concatenate([10 * noise(1), noise(1)])
+    both = np.stack([audio, np.concatenate([-audio[:8000], audio[8000:]])], axis=1)
+    np.testing.assert_allclose(MonoResampler(8000, 8000)(both, True), audio, atol=1e-8)
 
 
 def test_a_channel_can_be_chosen(tmp_path):
@@ -100,7 +115,7 @@ def test_a_wav_is_read_in_full_whatever_length_it_states(stated, tmp_path):
     assert np.array_equal(read(path), whole)
 
 
-@pytest.mark.parametrize("name", ["a.wav", "a.flac", "a.aiff"])
+@pytest.mark.parametrize("name", ["a.wav", "a.flac", "a.aiff", "a.au", "a.caf", "a.w64", "a.rf64"])
 def test_a_truncated_file_is_read_as_far_as_it_goes_and_reported(name, tmp_path):
     soundfile.write(path := tmp_path / name, SOUND, 8000)
     whole = read(path)

@@ -11,6 +11,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import soundfile
+import soxr
 from conftest import FIXTURES, hum, with_whistles
 from playwright.sync_api import sync_playwright
 
@@ -134,10 +135,12 @@ def test_listen_speaks_while_its_pipe_is_open_and_loads_no_training_code(pump):
         assert not re.search(r"\| +(lightning|mlflow|matplotlib|scipy)\n", imports.read())
 
 
-def test_a_microphone_is_read_until_ctrl_c_which_ends_the_open_event(pump, monkeypatch, capsys):
+def test_a_microphone_is_read_at_its_own_rate_until_ctrl_c(pump, monkeypatch, capsys):
     class InputStream(io.BytesIO):
-        def __init__(self, *_):
-            self.blocks = list(np.split(AUDIO[: int(10.5 * 8000), None] / 32768, 105))
+        def __init__(self, rate, *_):
+            assert rate == 48000
+            audio = soxr.resample(AUDIO[: int(10.5 * 8000)] / 32768, 8000, rate)
+            self.blocks = list(np.split(audio[:, None], 105))
 
         def read(self, _):
             if not self.blocks:
@@ -145,6 +148,7 @@ def test_a_microphone_is_read_until_ctrl_c_which_ends_the_open_event(pump, monke
             return self.blocks.pop(0), False
 
     device = SimpleNamespace(InputStream=InputStream, PortAudioError=RuntimeError)
+    device.query_devices = lambda *_: {"default_samplerate": 48000.0}
     monkeypatch.setitem(sys.modules, "sounddevice", device)
     assert main(["listen", str(pump), "--microphone"]) == 130
     assert [json.loads(line)["type"] for line in capsys.readouterr().out.splitlines()] == [
