@@ -24,8 +24,13 @@ def add_model(parser: ArgumentParser) -> None:
     parser.add_argument("--scene", metavar="NAME", help="for a model that learned several")
 
 
+def add_device(parser: ArgumentParser) -> None:
+    parser.add_argument("--device", help="cpu, cuda, cuda:N or mps; default: a CUDA GPU, if any")
+
+
 def add_detector(parser: ArgumentParser) -> None:
     add_model(parser)
+    add_device(parser)
     parser.add_argument("--threshold", type=float, metavar="X", help="default: the model's")
     parser.add_argument(
         "--follow-drift",
@@ -38,9 +43,10 @@ def add_detector(parser: ArgumentParser) -> None:
 def open_detector(args: Namespace) -> "Detector":
     """The one that the arguments of `add_detector` describe."""
     from audioanom.inference.detector import Detector
+    from audioanom.inference.hardware import chosen_device
     from audioanom.models.storage import load_model
 
-    detector = load_model(args.model, scene=args.scene)
+    detector = load_model(args.model, chosen_device(args.device), args.scene)
     if not isinstance(detector, Detector):
         raise AudioanomError(f"{args.model} is a classifier; use it with classify --model")
     if detector.settings.synthetic:

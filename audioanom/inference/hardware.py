@@ -1,11 +1,14 @@
 """Which device to score on, whether bfloat16 pays there, and how a CPU is best used."""
 
+import re
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
 import torch
+
+from audioanom.errors import AudioanomError, unknown, warn
 
 MAX_THREADS = 8  # more would wait for the reader
 
@@ -14,7 +17,38 @@ Result = TypeVar("Result")
 
 
 def default_device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    return chosen_device(None)
+
+
+def chosen_device(name: str | None) -> torch.device:
+    """By default a CUDA GPU, if there is one. One that torch cannot run on gives way to the CPU."""
+    if name in (None, "auto"):
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    if not (match := re.fullmatch(r"cpu|mps|cuda(?::(0|[1-9]\d*))?", str(name))):
+        raise unknown("device", name, ("cpu", "cuda", "cuda:N", "mps"))
+    if name == "mps" and not torch.backends.mps.is_available():
+        raise AudioanomError("the device mps is not available here")
+    if match[0].startswith("cuda"):
+        if not torch.cuda.is_available() or (
+            match[1] and int(match[1]) >= torch.cuda.device_count()
+        ):
+            raise AudioanomError(f"the device {name} is not available here")
+        if not _has_kernels_for(capability := torch.cuda.get_device_capability(match[0])):
+            warn(
+                "using the CPU, because this build of torch does not support the GPU (compute "
+                f"capability {capability[0]}.{capability[1]}); install a build that does"
+            )
+            return torch.device("cpu")
+    return torch.device(match[0])
+
+
+def _has_kernels_for(capability: tuple[int, int]) -> bool:
+    """A binary (sm) runs on later GPUs of its major version, and PTX (compute) on all later."""
+    built = re.findall(r"(sm|compute)_(\d+)(\d)", " ".join(torch.cuda.get_arch_list()))
+    return not built or any(  # ROCm's builds name none of these
+        (int(major), int(minor)) <= capability and (kind != "sm" or int(major) == capability[0])
+        for kind, major, minor in built
+    )
 
 
 def is_fast_at_bf16(device: torch.device) -> bool:

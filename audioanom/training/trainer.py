@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 from lightning import Trainer
-from lightning.pytorch.accelerators import CUDAAccelerator
+from lightning.pytorch.accelerators import CUDAAccelerator, MPSAccelerator
 from lightning.pytorch.plugins.environments import (
     ClusterEnvironment,
     LightningEnvironment,
@@ -20,7 +20,7 @@ from lightning.pytorch.utilities.exceptions import MisconfigurationException
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from audioanom.errors import AudioanomError, first_line, unknown
-from audioanom.inference.hardware import is_fast_at_bf16
+from audioanom.inference.hardware import chosen_device, is_fast_at_bf16
 from audioanom.training.callbacks import ProgressBar
 from audioanom.training.checkpoints import WholeFileIO
 
@@ -46,8 +46,17 @@ def build_trainer(keys: dict[str, Any]) -> Trainer:
     if (precision := str(options.pop("precision"))) not in PRECISIONS:
         raise unknown("trainer.precision", precision, PRECISIONS)
     _check_types(options)
+    device = _device_for(accelerator := options.get("accelerator", "auto"))
+    if (
+        device.type == "cpu"
+        and accelerator in ("auto", "gpu", "cuda")
+        and CUDAAccelerator.is_available()
+    ):
+        options["accelerator"] = "cpu"  # Lightning would take the GPU that torch cannot run on
+        if not isinstance(options["devices"], int) or options["devices"] < 1:
+            options["devices"] = 1
     if precision == "auto":
-        precision = "bf16-mixed" if _will_be_fast_at_bf16(options) else "32"
+        precision = "bf16-mixed" if is_fast_at_bf16(device) else "32"
     _quieten_lightning()
     try:
         return Trainer(
@@ -110,9 +119,12 @@ def _check_types(options: dict[str, Any]) -> None:
             ) from error
 
 
-def _will_be_fast_at_bf16(options: dict[str, Any]) -> bool:
-    on_gpu = options.get("accelerator") != "cpu" and CUDAAccelerator.is_available()
-    return is_fast_at_bf16(torch.device("cuda" if on_gpu else "cpu"))
+def _device_for(accelerator: str) -> torch.device:
+    if accelerator in ("auto", "gpu", "mps") and MPSAccelerator.is_available():
+        return torch.device("mps")
+    if accelerator in ("auto", "gpu", "cuda") and CUDAAccelerator.is_available():
+        return chosen_device(None)
+    return torch.device("cpu")
 
 
 def _quieten_lightning() -> None:
