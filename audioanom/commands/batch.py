@@ -11,9 +11,9 @@ import torch
 from torch.utils.data import DataLoader
 from tqdm import tqdm
 
-from audioanom.audio.reading import audio_files, is_audio
-from audioanom.errors import AudioanomError, warn
-from audioanom.run_folder import RUN_FILES
+from audioanom.audio.reading import is_audio
+from audioanom.errors import AudioanomError, first_line, inform, warn
+from audioanom.files import files_below
 
 MIN_FILES_PER_WORKER = 8  # fewer do not repay starting it
 MAX_WORKERS, MAX_FILES_PER_TASK = 16, 16
@@ -24,8 +24,14 @@ Result = TypeVar("Result")
 def listed_files(paths: Sequence[Path]) -> list[Path]:
     files = []
     for path in paths:
-        if not (found := audio_files(path) if path.is_dir() else [path]):
+        if not path.is_dir():
+            files.append(path)
+            continue
+        everything = list(files_below(path))
+        if not (found := list(filter(is_audio, everything))):
             raise AudioanomError(f"{path} holds no audio files")
+        if others := {one.suffix.lower() or "no suffix" for one in everything if not is_audio(one)}:
+            inform(f"Skipped in {path}, as not audio or video: {', '.join(sorted(others))}.")
         files += found
     return files
 
@@ -70,31 +76,16 @@ class Batch(Generic[Result]):
         with warnings.catch_warnings(record=True) as caught:
             try:
                 result = self._work(file)
-            except (AudioanomError, OSError) as error:
+            except AudioanomError as error:
                 failure = str(error)
+            except OSError as error:
+                failure = f"{file}: {error.strerror or error}"
+            except Exception as error:  # whatever one file does to a decoder, the rest go on
+                failure = f"{file}: unexpected {type(error).__name__}: {first_line(error)}"
         return result, failure, [str(warning.message) for warning in caught]
 
     def require_all(self, done: str) -> None:
         if self.failures:
             raise AudioanomError(
                 f"{len(self.failures)} of {len(self._files)} files could not be {done}"
-            )
-
-
-def require_writable(outputs: Sequence[Path | None], inputs: Sequence[Path]) -> None:
-    """Call it before any work, so that a mistyped path wastes no time and overwrites nothing."""
-    given = [path for path in outputs if path]
-    if len({path.resolve() for path in given}) < len(given):
-        raise AudioanomError(f"{given[0]} is given for two outputs")
-    for path in given:
-        if path.is_dir() or not path.absolute().parent.is_dir():
-            raise AudioanomError(f"cannot write {path}: give a file in a folder that exists")
-        if path.exists() and (
-            is_audio(path)
-            or path.name in RUN_FILES
-            or path.suffix == ".safetensors"
-            or any(one.exists() and path.samefile(one) for one in inputs)
-        ):
-            raise AudioanomError(
-                f"will not overwrite {path}: it is audio, an input or part of a run"
             )

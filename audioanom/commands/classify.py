@@ -6,7 +6,7 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 from pathlib import Path
 
-from audioanom.commands.arguments import MODEL_HELP, add_paths
+from audioanom.commands.arguments import MODEL_HELP, add_device, add_paths
 from audioanom.errors import AudioanomError, FaultsFound, inform, require_between, unknown
 from audioanom.files import as_path_cell, csv_table, typed_path
 from audioanom.inference.diagnoses import CLEAN, SILENCE, Summary, summarise
@@ -17,6 +17,7 @@ ANY = "any"
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--model", type=typed_path, help=f"{MODEL_HELP}; default: the packaged one")
     add_paths(parser)
+    add_device(parser)
     parser.add_argument("--summary", type=typed_path, metavar="FILE", help="a row a file, as CSV")
     parser.add_argument("--report", type=typed_path, metavar="FILE", help="a page of HTML")
     parser.add_argument(
@@ -36,23 +37,26 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from audioanom.commands.batch import Batch, listed_files, require_writable
+    from audioanom.commands.batch import Batch, listed_files
+    from audioanom.commands.outputs import REPORT, SUMMARY, require_rereadable, require_writable
     from audioanom.inference.classifier import Classifier
+    from audioanom.inference.hardware import chosen_device
     from audioanom.inference.model_file import model_path
     from audioanom.models.storage import PACKAGED_MODEL, load_all_scenes
 
     model = args.model or PACKAGED_MODEL
-    if not isinstance(classifier := load_all_scenes(model), Classifier):
+    if not isinstance(classifier := load_all_scenes(model, chosen_device(args.device)), Classifier):
         raise AudioanomError(f"{model} is a detector; classify needs a classifier")
     if classifier.settings.synthetic:
         inform("This model was trained on synthetic speech.")
     files, labels = listed_files(args.paths), [*classifier.labels, SILENCE]
     unwanted = _unwanted(args.fail_on, labels)
     require_between("--tolerate", args.tolerate, 0, 1)
-    require_writable([args.summary, args.report], [*files, model_path(model)])
+    require_writable([(args.summary, SUMMARY), (args.report, REPORT)], [*files, model_path(model)])
     if args.report:
         from audioanom.report.diagnosis import DiagnosisReport  # only a report pays for it
 
+        require_rereadable(files)
         page = DiagnosisReport(classifier, args.model, args.channel)
     batch = Batch(
         files, lambda file: classifier.classify(file, channel=args.channel), classifier.device

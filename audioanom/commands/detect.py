@@ -16,17 +16,21 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from audioanom.commands.batch import Batch, listed_files, require_writable
+    from audioanom.commands.batch import Batch, listed_files
     from audioanom.commands.event_formats import EventWriter, score_writer
+    from audioanom.commands.outputs import REPORT, SCORES, require_rereadable, require_writable
     from audioanom.inference.events import find_events
     from audioanom.inference.model_file import model_path
 
     detector, channel = open_detector(args), args.channel
     files, threshold = listed_files(args.paths), detector.event_finder().threshold
-    require_writable([args.scores, args.report], [*files, model_path(args.model)])
+    require_writable(
+        [(args.scores, SCORES), (args.report, REPORT)], [*files, model_path(args.model)]
+    )
     if args.report:
         from audioanom.report.detection import DetectionReport  # only a report pays for it
 
+        require_rereadable(files)
         page = DetectionReport(detector, str(args.model), channel)
     batch = Batch(
         files,

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from audioanom.commands.arguments import add_model
-from audioanom.files import typed_path
+from audioanom.files import replacing, typed_path
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -12,10 +12,12 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from audioanom.commands.batch import require_writable
+    from audioanom.commands.outputs import ONNX, require_writable
     from audioanom.inference.export import export_onnx
     from audioanom.inference.model_file import model_path
     from audioanom.models.storage import load_model
 
-    require_writable([args.file], [model_path(args.model)])
-    export_onnx(load_model(args.model, "cpu", args.scene), args.file)
+    require_writable([(args.file, ONNX)], [model_path(args.model)])
+    model = load_model(args.model, "cpu", args.scene)
+    with replacing(args.file, keep_hard_links=True) as partial:
+        export_onnx(model, partial)

@@ -25,7 +25,7 @@ def write_page(template: str, path: Path, **values: Any) -> None:
         lstrip_blocks=True,
     )
     environment.filters |= {"clock": clock, "percent": percent}
-    with replacing(path) as partial:
+    with replacing(path, keep_hard_links=True) as partial:
         text = environment.get_template(template).render(values)
         partial.write_text(text, encoding="utf-8", errors="replace")
 
