@@ -10,6 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
 
+import numpy as np
 import soundfile
 
 from audioanom.audio import containers
@@ -25,7 +26,7 @@ READ_AHEAD_BYTES = 1 << 16  # more than libsndfile reads past the last sample
 
 
 def decoded(path: Path) -> Generator[Block, None, None]:
-    """Files that were joined into one follow each other."""
+    """At least one block. Files that were joined into one follow each other."""
     with _seekable(path) as file:
         rest, earlier_s = Section(file, str(path), 0, file.seek(0, os.SEEK_END)), 0.0
         if not rest.size:
@@ -120,8 +121,12 @@ class _FirstFile:
         self.size = containers.next_join(self._section)
         section = self._section.between(0, self.size)
         with opened_track(section) as track:
+            is_empty = not self._exact_s
             for block in track.blocks():
+                is_empty = False
                 done = max(0, round((self._exact_s - block.start_s) * block.rate))
                 if done < len(block.samples):
                     yield Block(block.start_s + done / block.rate, block.rate, block.samples[done:])
+            if is_empty:  # it still has a rate
+                yield Block(0, track.rate, np.empty((0, 1), np.float32))
             self.is_cut_short = track.is_cut_short or containers.is_cut_short(section)

@@ -56,6 +56,7 @@ class Track:
         require_channels(stream.channels, section.name)
         if stream.codec_context.name in CHECKSUMMED:
             stream.codec_context.options = {"err_detect": "crccheck+explode"}
+        self.rate = stream.rate
         self._demuxed_s = 0.0
         self._last_decoded: av.AudioFrame | None = None
         self.is_cut_short = False  # known once it is read

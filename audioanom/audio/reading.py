@@ -147,8 +147,7 @@ def opened(audio: AudioInput, sample_rate: float | None = None) -> Iterator[Time
     if isinstance(audio, str | os.PathLike):
         with closing(decoded(Path(audio))) as decoder:
             parts = _parts(decoder, str(audio))
-            if not (first := next(parts, None)):
-                raise AudioanomError(f"{audio} is not readable audio: it holds no samples")
+            first = next(parts)
             yield Timeline(str(audio), first.rate, chain([first], parts))
         return
     if sample_rate is None:
