@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test ui benchmark benchmark-gpu check-install
+.PHONY: run test ui accuracy benchmark benchmark-gpu check-install
 
 run: .venv/installed
 	$(BIN)/python -m audioanom.fit --config configs/wavenet_beach.yaml
@@ -14,6 +14,9 @@ test: .venv/installed
 
 ui: .venv/installed
 	$(BIN)/audioanom ui
+
+accuracy: .venv/installed
+	$(BIN)/python benchmarks/accuracy.py "$(DATA)"
 
 benchmark: .venv/installed
 	$(BIN)/pip install -e ".[benchmark]"

@@ -28,6 +28,8 @@ def validated(schema: type[T], values: Mapping[str, Any], prefix: str = "") -> T
         return TypeAdapter(schema).validate_python(values)
     except ValidationError as error:
         first = error.errors()[0]
+        if isinstance(own := first.get("ctx", {}).get("error"), InvalidValue):
+            raise own from None  # from a __post_init__, which has named its key
         key = prefix + ".".join(map(str, first["loc"]))
         if first["type"] in ("greater_than_equal", "less_than_equal", "literal_error"):
             wanted = _allowed_values(schema, first["loc"])

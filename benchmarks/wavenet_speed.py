@@ -16,11 +16,11 @@ from audioanom.audio import mulaw
 from audioanom.detectors.waveform import WaveNetConfig
 from audioanom.detectors.waveform.scorer import ErrorSpectrumScorer
 from audioanom.inference.compiled import CompiledOnFirstUse
-from audioanom.inference.hardware import default_device
+from audioanom.inference.hardware import chosen_device
 from audioanom.inference.settings import DetectorSettings, Scoring
 
 Work = dict[str, Callable[[], object]]
-DEVICE = default_device()
+DEVICE = chosen_device(None)
 TRAINED, SCORED = (16, 32) if DEVICE.type == "cuda" else (1, 2)  # windows; a scorer's own batch
 LONG = 10**5  # steps or windows: enough to be compiled
 

@@ -53,7 +53,12 @@ def pytest_runtest_setup(item):
 def _nothing_outside_the_test_folders(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
-        for name in ("MLFLOW_TRACKING_URI", "MLFLOW_EXPERIMENT_NAME"):
+        for name in (
+            "MLFLOW_TRACKING_URI",
+            "MLFLOW_EXPERIMENT_NAME",
+            "MLFLOW_EXPERIMENT_ID",
+            "AUDIOANOM_CACHE_GB",
+        ):
             patch.delenv(name, raising=False)
         # Creating a store takes seconds, so runs share the one in this folder.
         patch.chdir(tmp_path_factory.mktemp("work"))

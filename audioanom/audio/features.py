@@ -5,6 +5,8 @@ is too little context the data's edge is the recording's. None branches on a len
 all export to ONNX.
 """
 
+import warnings
+
 import torch
 from torch import Tensor
 from torch.nn import functional as F
@@ -17,7 +19,8 @@ POWER_FLOOR = 1e-12
 
 def mel_filters(rate: int, size: int, bands: int, span_hz: tuple[float, float]) -> Tensor:
     """(bins, bands) triangles for an FFT of `size`."""
-    return melscale_fbanks(size // 2 + 1, *span_hz, bands, rate)
+    with warnings.catch_warnings(action="ignore"):  # about a band that is narrower than a bin
+        return melscale_fbanks(size // 2 + 1, *span_hz, bands, rate)
 
 
 class LogMel:

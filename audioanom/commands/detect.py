@@ -22,7 +22,8 @@ def run(args: Namespace) -> None:
     from audioanom.inference.events import find_events
     from audioanom.inference.model_file import model_path
 
-    detector, channel = open_detector(args), args.channel
+    detector = open_detector(args)
+    channel = detector.channel_or_own(args.channel)
     files, threshold = listed_files(args.paths), detector.event_finder().threshold
     require_writable(
         [(args.scores, SCORES), (args.report, REPORT)], [*files, model_path(args.model)]

@@ -55,10 +55,13 @@ class Data(Section):
 class SceneData(Data):
     scene: str | None = "beach"  # or "all"; None is a folder of one place's recordings
     test_root: str | None = None
+    keep: Any = field(default_factory=list)  # one name or a list; see data/confirmed.py
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self.test_root = _existing("data.test_root", self.test_root)
+        names = self.keep if isinstance(self.keep, list) else [self.keep]
+        self.keep = [str(name) for name in names if name is not None]
 
     @property
     def subject(self) -> str:

@@ -61,6 +61,7 @@ def load_config(path: Path, overrides: Sequence[str] = ()) -> RunConfig:
                 del file.scoring["method"]
         elif written.keys() >= RESOLVED_KEYS and "trainer" in file:
             model_defaults.pop("trainer", None)  # or repeating a run could add limits to it
+            model_defaults["model"] = model_class.former_sizes
         defaults = _defaults(schema) | {"model": _defaults(model_class) | {"name": name}}
         if issubclass(model_class, DetectorConfig):
             defaults["scoring"]["method"] = model_class.scoring_method

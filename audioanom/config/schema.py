@@ -79,7 +79,7 @@ class RunConfig(EvaluationConfig):
 class DetectionRunConfig(RunConfig):
     main_metrics = (
         *("test/auc", "test/auc_paper", "test/events_found", "test/false_events_per_hour"),
-        "threshold",
+        *("test/official_score", "threshold"),
     )
     model: DetectorConfig
     data: SceneData = field(default_factory=SceneData)

@@ -23,8 +23,8 @@ class DetectionDataModule(DataModule):
         scorers: Sequence[TrainableScorer],
     ) -> None:
         super().__init__(data, seed)
-        train = ExampleSource([scene.train for scene in scenes], True, seed, data.cache)
-        held_out = ExampleSource([scene.held_out for scene in scenes], False, seed, data.cache)
+        train = ExampleSource([scene.train for scene in scenes], True, seed)
+        held_out = ExampleSource([scene.held_out for scene in scenes], False, seed)
         self.train_items: Any = scorers[0].examples(scorers, train)
         self.val_items: Any = scorers[0].examples(scorers, held_out)
         self._is_endless = scorers[0].has_endless_examples

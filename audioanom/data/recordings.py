@@ -2,11 +2,19 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
 from audioanom.audio.decoding import BLOCK
-from audioanom.audio.windows import WINDOW_S, normal_runs, window_count, window_length, window_start
+from audioanom.audio.windows import (
+    WINDOW_S,
+    Span,
+    normal_runs,
+    window_count,
+    window_length,
+    window_start,
+)
 from audioanom.data.annotations import LabelledFile
 from audioanom.data.cache import CachedAudio
 
@@ -16,6 +24,7 @@ class Recording:
     labelled: LabelledFile
     audio: CachedAudio
     rate: int
+    confirmed_spans: tuple[Span, ...] = ()  # from data.keep
 
     @property
     def window_count(self) -> int:
@@ -53,6 +62,24 @@ class Segment:
     @property
     def seconds(self) -> float:
         return len(self.run) * WINDOW_S
+
+    @property
+    def start_s(self) -> float:
+        return self.run.start * WINDOW_S
+
+    @property
+    def confirmed_spans(self) -> list[Span]:
+        spans = self.recording.confirmed_spans
+        return [(start_s - self.start_s, end_s - self.start_s) for start_s, end_s in spans]
+
+    @property
+    def scratch_folder(self) -> Path:
+        return self.recording.audio.path.parent
+
+    def excerpt(self, start_s: float, seconds: float) -> np.ndarray:
+        """From `start_s` into the segment, and no further than its end."""
+        times_s = self.start_s + np.array([start_s, min(start_s + seconds, self.seconds)])
+        return self.recording.audio.read(*(times_s * self.recording.rate).astype(int).tolist())
 
     def blocks(self) -> Iterator[np.ndarray]:
         edges = (window_start(at, self.recording.rate) for at in (self.run.start, self.run.stop))

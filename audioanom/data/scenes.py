@@ -1,18 +1,20 @@
 """A scene's audio, decoded and split into what trains, what is held out, and what tests."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import groupby, pairwise
+from itertools import groupby, pairwise, takewhile
 
 import numpy as np
 from tqdm import tqdm
 
+from audioanom.audio.levels import is_silent
 from audioanom.audio.reading import opened
 from audioanom.config.data import SceneData
 from audioanom.data.annotations import LabelledFile, Listing
 from audioanom.data.cache import cached
+from audioanom.data.confirmed import confirmed_spans
 from audioanom.data.recordings import Recording, Segment
 from audioanom.errors import AudioanomError, warn
 
@@ -32,27 +34,36 @@ class Scene:
     test: list[Recording]
 
 
-def usable_rate(listings: Sequence[Listing], wanted: int) -> int:
-    """No higher than any training file's, or a band that some files lack would look unusual."""
-    lowest = min(_rates(listings), default=None)
-    if lowest is None or lowest[0] >= wanted:
-        return wanted
-    warn(f"the model works at {lowest[0]} Hz, not {wanted} Hz, because {lowest[1]} is no higher")
-    return lowest[0]
-
-
-def _rates(listings: Sequence[Listing]) -> Iterator[tuple[int, str]]:
+def training_rates(listings: Iterable[Listing]) -> list[tuple[int, LabelledFile]]:
+    """Each readable training file with its sample rate, lowest first."""
+    rates = []
     for labelled in (one for listing in listings for one in listing.train):
         with suppress(AudioanomError), opened(labelled.path) as source:  # decoding reports it
-            yield int(source.rate), source.name
+            rates.append((int(source.rate), labelled))
+    return sorted(rates, key=lambda pair: pair[0])
 
 
-def load_scene(name: str, listing: Listing, data: SceneData, rate: int) -> Scene:
+def usable_rate(rates: Sequence[tuple[int, LabelledFile]], wanted: int, data: SceneData) -> int:
+    """No higher than that of any file that trains, or a band that it lacks would look unusual."""
+    for rate, labelled in takewhile(lambda pair: pair[0] < wanted, rates):
+        with suppress(AudioanomError):  # then it is skipped, and reported, as it is loaded
+            if _normal([_load(labelled, data, rate, for_training=True)]):
+                warn(f"the model works at {rate} Hz, not {wanted} Hz, as {labelled.path} does")
+                return rate
+    return wanted
+
+
+def load_scene(
+    name: str, listing: Listing, data: SceneData, rate: int, hold_out: bool = True
+) -> Scene:
+    """With `hold_out`, part of the training audio stands in for missing validation files."""
     train = _normal(load_recordings(listing.train, data, rate, for_training=True))
     validation = load_recordings(listing.validation, data, rate)
-    train, held_out = (train, _normal(validation)) if listing.validation else _split_held_out(train)
+    held_out, needs_held_out = _normal(validation), hold_out or bool(validation)
+    if hold_out and not validation:
+        train, held_out = _split_held_out(train)
     seconds = [sum(one.seconds for one in part) for part in (train, held_out)]
-    if seconds[0] < MIN_TRAINING_S or not held_out:
+    if seconds[0] < MIN_TRAINING_S or (needs_held_out and not held_out):
         raise AudioanomError(
             f"{f'scene {name!r}' if name else data.root} has too little normal audio: "
             f"{seconds[0]:.1f} s to train on, where {MIN_TRAINING_S} s is the least, and "
@@ -69,23 +80,21 @@ def load_recordings(
     with tqdm(files, "Decoding", unit="file", leave=False, delay=0.5) as progress:
         for labelled in progress:
             try:
-                audio = cached(labelled.path, rate, data.cache, data.channel)
-                recording = Recording(labelled, audio, rate)
-                _check(recording, for_training)
+                recordings.append(_load(labelled, data, rate, for_training))
             except AudioanomError as error:
                 if not for_training or len(files) == 1:
                     raise
                 warn(f"skipped: {error}")
-            else:
-                recordings.append(recording)
     return recordings
 
 
-def _check(recording: Recording, for_training: bool) -> None:
-    path, seconds = recording.labelled.path, recording.audio.samples / recording.rate
+def _load(labelled: LabelledFile, data: SceneData, rate: int, for_training: bool) -> Recording:
+    audio = cached(path := labelled.path, rate, data.cache, data.channel)
+    recording = Recording(labelled, audio, rate, confirmed_spans(path, data.keep))
+    seconds = audio.samples / rate
     if not recording.window_count:
         raise AudioanomError(f"{path} is shorter than one window: {seconds:.3f} s")
-    if for_training and not any(np.ptp(block) for block in recording.blocks()):
+    if for_training and all(map(is_silent, recording.blocks())):
         raise AudioanomError(f"{path} is silent")
     for event in recording.labelled.events:
         if event.onset_s >= seconds:
@@ -93,6 +102,7 @@ def _check(recording: Recording, for_training: bool) -> None:
                 f"{path} ends at {seconds:.1f} s, before its event at {event.onset_s:.1f} s: "
                 "was it cut short?"
             )
+    return recording
 
 
 def _normal(recordings: Sequence[Recording]) -> list[Segment]:

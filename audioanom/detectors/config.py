@@ -27,6 +27,9 @@ class DetectorConfig(ModelConfig):
     task = "detection"
     scorer_class: ClassVar[str]  # a TrainableScorer, as "module:Class"
     scoring_method: ClassVar[str] = "custom"  # stored as scoring.method
+    cross_validates: ClassVar = False  # it holds out its own folds, so it is given all the audio
+    can_ignore_gain: ClassVar = False  # it obeys scoring.ignore_gain
+    can_restrict_band: ClassVar = False  # it obeys scoring.band_hz
 
     @property
     def trains_by_gradient(self) -> bool:
@@ -47,6 +50,10 @@ class DetectorConfig(ModelConfig):
                 f"scoring.method must be {self.scoring_method} for {self.name}, "
                 f"not '{scoring.method}'"
             )
+        if scoring.ignore_gain and not self.can_ignore_gain:
+            raise InvalidValue(f"{self.name} cannot use scoring.ignore_gain")
+        if scoring.band_hz and not self.can_restrict_band:
+            raise InvalidValue(f"{self.name} cannot use scoring.band_hz")
         delay_s = FRAMING_DELAY_FRAMES * scoring.frame_s + READER_DELAY_S
         if (ahead_s := self.lookahead_s(scoring) + delay_s) > MAX_LOOKAHEAD_S:
             raise InvalidValue(

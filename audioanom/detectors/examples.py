@@ -40,7 +40,7 @@ class FrameStore:
 
     def __init__(self, band_stage: Callable[[], Stage], bands: int, source: ExampleSource) -> None:
         rows = []
-        with tempfile.TemporaryFile(dir=source.scratch_folder) as file:
+        with tempfile.TemporaryFile(dir=source.scenes[0][0].scratch_folder) as file:
             for scene, segments in enumerate(source.scenes):
                 for segment in segments:
                     parts = run_through([band_stage()], segment.blocks())

@@ -9,23 +9,28 @@ VARIANCE_FLOOR = 1e-6
 
 class Moments:
     def __init__(self, width: int) -> None:
-        self._count = 0
+        self.count = 0
         self._total = torch.zeros(width, dtype=torch.float64)
         self._products = torch.zeros(width, width, dtype=torch.float64)
 
     def add(self, rows: Tensor) -> None:
         rows = rows.double()
-        self._count += len(rows)
+        self.count += len(rows)
         self._total = self._total + rows.sum(dim=0)
         self._products = self._products + rows.T @ rows
 
+    def merge(self, other: "Moments") -> None:
+        self.count += other.count
+        self._total = self._total + other._total
+        self._products = self._products + other._products
+
     @property
     def mean(self) -> Tensor:
-        return self._total / self._count
+        return self._total / self.count
 
     @property
     def covariance(self) -> Tensor:
-        return self._products / self._count - self.mean.outer(self.mean)
+        return self._products / self.count - self.mean.outer(self.mean)
 
     @property
     def shrunk_covariance(self) -> Tensor:

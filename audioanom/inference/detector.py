@@ -55,6 +55,7 @@ class Detector:
         Audio whose scores would mislead gets a warning; with `strict`, an error. A gap has no
         frames, and scoring starts afresh after it, so that its edges do not sound like events.
         """
+        channel = self.channel_or_own(channel)
         with opened(audio, sample_rate) as timeline:
             parts = timeline.map_parts(lambda part: self._score(part, channel, strict))
         return Frames.join(frames.delayed(start_s) for start_s, frames in parts)
@@ -68,7 +69,11 @@ class Detector:
     ) -> Stream:
         """Score audio as it arrives. The rate defaults to the model's."""
         rate = self.sample_rate if sample_rate is None else sample_rate
-        return self._stream(rate, UNNAMED, channel, strict, STREAM_BATCH_S)
+        return self._stream(rate, UNNAMED, self.channel_or_own(channel), strict, STREAM_BATCH_S)
+
+    def channel_or_own(self, channel: int | None) -> int | None:
+        """Unless one is given, the channel that the model learned. None is the mix of all."""
+        return self.settings.channel if channel is None else channel
 
     def event_finder(self, threshold: float | None = None) -> EventFinder:
         """Turns a stream's frames into events."""

@@ -16,10 +16,6 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
-def default_device() -> torch.device:
-    return chosen_device(None)
-
-
 def chosen_device(name: str | None) -> torch.device:
     """By default a CUDA GPU, if there is one. One that torch cannot run on gives way to the CPU."""
     if name in (None, "auto"):

@@ -14,7 +14,7 @@ from audioanom.errors import AudioanomError, first_line
 from audioanom.files import replacing
 from audioanom.run_folder import MODEL_FILE
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 METADATA_KEY = "audioanom"
 
 
@@ -36,6 +36,8 @@ def read_model_file(path: Path) -> tuple[dict[str, Any], dict[str, Tensor]]:
         raise ValueError("its weights are not finite")
     if metadata["format_version"] < 2:
         metadata["scenes"] = []
+    if metadata["format_version"] < 3:
+        metadata |= {"channel": None, "training_files": []}
     return metadata, tensors
 
 
@@ -48,6 +50,11 @@ def reporting_damage(path: Path) -> Iterator[None]:
         raise AudioanomError(
             f"{path} is damaged, or is not an audioanom model: {first_line(error)}"
         ) from error
+
+
+def with_prefix(prefix: str, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+    """The tensors whose names start with `prefix`, named without it."""
+    return {k.removeprefix(prefix): one for k, one in tensors.items() if k.startswith(prefix)}
 
 
 def model_path(model: Path) -> Path:

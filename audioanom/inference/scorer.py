@@ -30,6 +30,7 @@ class Scorer(ABC):
         self.calibration: dict[str, Tensor] = {}
         # A multiple of 32 samples keeps the FFT quick.
         self.frame = 32 * round(settings.scoring.frame_s * settings.sample_rate / 32)
+        self.band_hz = settings.scoring.band_within(0, settings.sample_rate / 2)  # that it hears
         self.smoothing_sigma = self.frames_in(settings.scoring.smoothing_s)  # both in frames
         self.smoothing_reach = int(SMOOTHING_REACH * self.smoothing_sigma)
 

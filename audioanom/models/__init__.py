@@ -45,7 +45,8 @@ def model_config(name: object, **sizes: Any) -> Any:
 def settings_from(kind: type[Settings], stored: Mapping[str, Any]) -> Settings:
     """From the plain values in a model file or a checkpoint."""
     values = {one.name: stored[one.name] for one in fields(kind)}
-    network = model_config(**stored["network"])
+    sizes = stored["network"]
+    network = model_config(**config_class(sizes["name"]).former_sizes | sizes)
     if isinstance(network, DetectorConfig) != (kind is DetectorSettings):
         raise ValueError(f"{network.name} is another kind of model")
     return validated(kind, values | {"network": network})

@@ -14,11 +14,12 @@ from audioanom.detectors.config import DetectorConfig
 from audioanom.errors import AudioanomError, unknown
 from audioanom.inference.classifier import Classifier
 from audioanom.inference.detector import Detector
-from audioanom.inference.hardware import default_device, keep_freed_memory
+from audioanom.inference.hardware import chosen_device, keep_freed_memory
 from audioanom.inference.model_file import (
     model_path,
     read_model_file,
     reporting_damage,
+    with_prefix,
     write_model_file,
 )
 from audioanom.inference.settings import ClassifierSettings, DetectorSettings
@@ -70,7 +71,7 @@ def load_model(
 
 def load_all_scenes(model: Path, device: Device = None) -> list[Detector] | Classifier:
     """`model` is a model file, or a run folder that holds one."""
-    path, target = model_path(model), torch.device(device or default_device())
+    path, target = model_path(model), chosen_device(str(device) if device else None)
     if not path.is_file():
         raise AudioanomError(f"{path}: no such model file")
     keep_freed_memory()
@@ -96,7 +97,8 @@ def _detectors(
     for scorer, prefix, threshold in zip(
         scorers, _calibration_prefixes(settings), thresholds, strict=True
     ):
-        scorer.load_calibration(_with_prefix(prefix, tensors))
+        stored, version = with_prefix(prefix, tensors), metadata["format_version"]
+        scorer.load_calibration(scorer.upgraded_calibration(stored, version))
         detectors.append(Detector(scorer, None if threshold is None else float(threshold)))
     return detectors
 
@@ -105,12 +107,8 @@ def _calibration_prefixes(settings: DetectorSettings) -> list[str]:
     return [f"calibration.{index}." for index in range(len(settings.scenes))] or ["calibration."]
 
 
-def _with_prefix(prefix: str, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
-    return {k.removeprefix(prefix): one for k, one in tensors.items() if k.startswith(prefix)}
-
-
 def _network(build: Callable[[], Any], tensors: dict[str, Tensor]) -> Any:
-    weights = _with_prefix(NETWORK_PREFIX, tensors)
+    weights = with_prefix(NETWORK_PREFIX, tensors)
     unclaimed = sum(tensor.numel() for tensor in weights.values())
 
     def claim(module: nn.Module, name: str, parameter: nn.Parameter) -> None:

@@ -16,8 +16,9 @@ BEACH = ROOT / "configs" / "wavenet_beach.yaml"
 def test_every_config_loads_builds_and_round_trips(name, tmp_path):
     config = load_config(find_config(name))
     extra = {"classes": 5} if isinstance(config.model, ClassifierConfig) else {}
-    assert list(config.model.build_network(**extra).parameters())
-    assert build_trainer(config.trainer).max_epochs == config.trainer["max_epochs"]
+    if config.model.network_class:
+        assert list(config.model.build_network(**extra).parameters())
+        assert build_trainer(config.trainer).max_epochs == config.trainer["max_epochs"]
     (tmp_path / "config.yaml").write_text(config.to_yaml())
     assert load_config(tmp_path / "config.yaml") == config
 

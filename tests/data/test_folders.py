@@ -14,7 +14,7 @@ from audioanom.data.annotations import Annotation
 from audioanom.data.corpora.folders import list_folder
 from audioanom.data.event_lists import Row, read_event_list
 from audioanom.data.layouts import list_scenes
-from audioanom.data.scenes import load_scene, usable_rate
+from audioanom.data.scenes import load_scene, training_rates, usable_rate
 from audioanom.data.training_files import fingerprints, not_trained_on
 
 EVENTS = (Annotation(1.5, 2.25, "bang"), Annotation(63, 64, "café"))
@@ -327,7 +327,9 @@ def test_mixed_files_are_split_without_overlap_and_useless_ones_are_named(tmp_pa
     (tmp_path / "broken.wav").write_text("not audio")
     listing = list_folder(tmp_path)
     with pytest.warns(AudioanomWarning) as said:
-        scene = load_scene("", listing, SceneData(), usable_rate([listing], 16000))
+        scene = load_scene(
+            "", listing, SceneData(), usable_rate(training_rates([listing]), 16000, SceneData())
+        )
     for words, warning in zip(
         ("11025 Hz", "broken.wav", "silent.wav is silent"), said, strict=True
     ):

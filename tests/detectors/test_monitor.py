@@ -58,7 +58,9 @@ def test_a_lasting_change_is_one_event_for_as_long_as_it_lasts(detector, fault):
 @pytest.mark.slow
 def test_a_place_that_swells_may_get_louder(tmp_path):
     def surf(seconds, seed):
-        return noise(seconds, seed=seed) * np.exp(0.6 * np.sin(np.arange(seconds * 8000) / 6000))
+        waves = np.random.default_rng(seed).normal(0, 0.5, seconds // 3 + 1)  # one each 3 s
+        swell = np.interp(np.arange(seconds * 8000) / 24000, range(len(waves)), waves)
+        return noise(seconds, seed=seed) * np.exp(swell)
 
     soundfile.write(tmp_path / "surf.wav", surf(120, 0), 8000)
     fit(tmp_path / "surf.wav", tmp_path / "run")
@@ -91,7 +93,7 @@ def test_audio_with_less_bandwidth_is_named_not_flagged(detector):
 def test_a_fit_says_how_much_audio_its_rate_needs(pump, detector):
     metrics = Run(pump).metrics
     assert (metrics["threshold"], metrics["false_alarms_per_hour"]) == (detector.threshold, 1)
-    assert metrics["held_out_hours"] == pytest.approx(60 / 3600, rel=0.05)
+    assert metrics["held_out_hours"] == pytest.approx(240 / 3600, rel=0.05)  # each part in turn
     assert metrics["held_out_hours_needed"] == 10
     assert detector.sample_rate == 8000  # the recording's, which is below the config's
 
@@ -112,7 +114,7 @@ def test_dcase_2020_is_ranked_for_each_machine_by_one_model_of_all_types(tmp_pat
         write_clips(root / kind / "test", ["normal" + name for name in names], level)
         write_clips(root / kind / "test", ["anomaly" + name for name in names], 5 - level)
     metrics = fit(root, tmp_path / "run")
-    for key in ("auc", "partial_auc", "clip_auc", "auc_by_machine/id_02", "auc_by_scene/pump"):
+    for key in ("auc", "partial_auc", "clip_auc", "auc_by_machine/pump/id_02", "auc_by_scene/pump"):
         assert metrics[f"test/{key}"] == 1
     assert metrics["test/clips"] == 24
 

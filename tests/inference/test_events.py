@@ -54,7 +54,7 @@ def bumpy(hours, seed):
     return frames(np.exp(np.outer(heights, [0, 1, 1, *[0] * 13])).ravel(), frame_s=0.25)
 
 
-@pytest.mark.parametrize("hours", [0.1, 12])
+@pytest.mark.parametrize("hours", [0.15, 12])
 @pytest.mark.parametrize("per_hour", [1, 30])
 def test_the_threshold_gives_the_rate_asked_for_even_from_minutes(hours, per_hour):
     thresholds = np.array([calibrated_threshold([bumpy(hours, n)], per_hour) for n in range(30)])

@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from audioanom import AudioanomWarning
-from audioanom.inference.hardware import default_device
+from audioanom.inference.hardware import chosen_device
 from audioanom.training import trainer
 
 
@@ -20,7 +20,7 @@ def install_gpu(monkeypatch):
 @pytest.mark.parametrize("capability", [(7, 5), (8, 9), (13, 0)])
 def test_a_supported_gpu_is_used(install_gpu, capability):
     install_gpu(capability)
-    assert default_device().type == "cuda"
+    assert chosen_device(None).type == "cuda"
 
 
 @pytest.mark.parametrize("capability", [(6, 1), (7, 0), (9, 0)])
@@ -28,7 +28,7 @@ def test_an_unsupported_gpu_gives_way_to_the_cpu(install_gpu, capability, monkey
     install_gpu(capability)
     monkeypatch.setattr(trainer, "Trainer", RecordingTrainer)
     with pytest.warns(AudioanomWarning, match="using the CPU"):
-        assert default_device().type == "cpu"
+        assert chosen_device(None).type == "cpu"
     with pytest.warns(AudioanomWarning, match="using the CPU"):
         assert trainer.build_trainer({}).options["accelerator"] == "cpu"
 

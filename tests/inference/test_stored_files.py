@@ -79,7 +79,7 @@ HUGE = {"name": "wavenet", "stacks": 16, "layers_per_stack": 12, "residual_chann
         (lambda path: None, "no such model file"),
         (lambda path: path.write_bytes(MODEL.read_bytes()[:-10]), "damaged"),
         (lambda path: save_file({"w": torch.ones(1)}, path), "not an audioanom model"),
-        (lambda path: altered(path, format_version=3), "version 3.*upgrade"),
+        (lambda path: altered(path, format_version=4), "version 4.*upgrade"),
         (lambda path: altered(path, network=HUGE), "weights do not fit"),
         (lambda path: altered(path, sample_rate="fast"), "damaged"),
         (lambda path: altered(path, {"calibration.mean": torch.ones(3)}), "calibration"),

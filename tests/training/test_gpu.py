@@ -17,7 +17,7 @@ BEATS_CHANCE = {
 
 
 @pytest.mark.parametrize("precision", ["32", "16-mixed", "bf16-mixed"])
-@pytest.mark.parametrize("network", BUILT_IN)
+@pytest.mark.parametrize("network", [n for n in BUILT_IN if config_class(n).network_class])
 def test_every_model_learns_in_every_precision(network, precision, corpus, speech, tmp_path):
     is_detector = network in DETECTORS
     if is_detector:

@@ -13,6 +13,7 @@ class DenseAutoencoderConfig(DetectorConfig):
     network_class = f"{__name__}.network:DenseAutoencoder"
     scorer_class = f"{__name__}.scorer:ReconstructionScorer"
     scoring_method = "reconstruction"
+    can_restrict_band = True
     defaults: ClassVar = {
         "data": {"batch_size": 512},
         "audio": {"target_rms": None},

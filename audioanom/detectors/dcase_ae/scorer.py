@@ -28,7 +28,7 @@ class ReconstructionScorer(TrainableScorer):
         rate, bands = self.settings.sample_rate, self.settings.scoring.bands
         self._taper = torch.hann_window(2 * self.frame)
         self._filters = melscale_fbanks(
-            self.frame + 1, 0, rate / 2, bands, rate, "slaney", "slaney"
+            self.frame + 1, *self.band_hz, bands, rate, "slaney", "slaney"
         )
 
     @property

@@ -1,7 +1,7 @@
-"""`monitor`: a network trained on synthetic anomalies, and a memory of normal backgrounds."""
+"""`monitor`: several views of the audio, each calibrated out of sample on normal recordings."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, Literal
 
 from audioanom.detectors.config import DetectorConfig
 from audioanom.inference.settings import DetectorSettings, Scoring
@@ -10,6 +10,7 @@ from audioanom.validation import between
 # Dilation, and frames seen ahead. The wide layers look back only, so that alarms come early.
 LAYERS = ((1, 1), (2, 2), (4, 4), (8, 0), (16, 0))
 FRAMES_AHEAD = sum(ahead for _, ahead in LAYERS)
+FOLDS = 6  # of the cross-validation, over blocks of time
 
 
 @dataclass
@@ -24,7 +25,11 @@ class MonitorConfig(DetectorConfig):
         "trainer": {"max_epochs": 4},
     }
 
+    former_sizes: ClassVar = {"members": 1}
+    cross_validates = can_ignore_gain = can_restrict_band = True
+
     channels: Annotated[int, between(1, 2048)] = 32
+    members: Literal[1, 2, 3, 6] = 3  # of the network's ensemble; each divides FOLDS
 
     def lookahead_s(self, scoring: Scoring) -> float:
         network_s = FRAMES_AHEAD * scoring.frame_s + scoring.smoothing_s

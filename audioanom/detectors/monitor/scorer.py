@@ -1,169 +1,183 @@
-"""`monitor`'s score: sudden sounds against the last seconds, lasting ones against training.
+"""`monitor`'s score: the evidence of its views on one scale, of which the highest counts.
 
-audio → log-mel frames ┬ less their running median ┬ the network's logit of an intrusion ┬ score
-                       │                           └ Mahalanobis distance ───────────────┤
-                       └ the running median itself → distance from the training audio's ─┘
+audio → frames and ticks ┬ new sounds, against the last seconds ──────────────┬ soft maximum → score
+                         ├ levels and tones; spectrum; envelope               │
+                         └ impacts; modulation; intervals between clicks ─────┘
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+import math
+from collections.abc import Iterable, Sequence
 from typing import Any, Self
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.utils.data import Dataset
 
-from audioanom.audio.features import LogMel, mel_filters, neighbours, running_median, smoothed
-from audioanom.detectors.base import ExampleSource, NormalAudio, TrainableScorer, with_shapes
-from audioanom.detectors.moments import Moments, log_distance
-from audioanom.detectors.monitor import lasting
-from audioanom.inference.stages import Stage, run_through
+from audioanom.audio.features import LogMel
+from audioanom.detectors.base import ExampleSource, NormalAudio, TrainableScorer
+from audioanom.detectors.monitor.front_end import CHUNK_FRAMES, FRAMES_PER_STEP, FrontEnd, by_frame
+from audioanom.detectors.monitor.training_audio import TrainingAudio, in_frames
+from audioanom.detectors.monitor.views.base import USUAL_EVIDENCE, RatioView, evidence_of
+from audioanom.detectors.monitor.views.impacts import ImpactsView
+from audioanom.detectors.monitor.views.intervals import IntervalsView
+from audioanom.detectors.monitor.views.levels import LevelsView
+from audioanom.detectors.monitor.views.loudness import LoudnessView
+from audioanom.detectors.monitor.views.modulation import ModulationView
+from audioanom.detectors.monitor.views.new_sounds import NewSounds
+from audioanom.detectors.monitor.views.spectrum import EnvelopeView, SpectrumView
+from audioanom.detectors.monitor.views.states import no_states
+from audioanom.inference.events import Frames
+from audioanom.inference.model_file import with_prefix
+from audioanom.inference.stages import Stage
 
-LOWEST_HZ = 20
-TOP = 0.45  # of the rate: above it, a resampled file differs from one recorded at that rate
-NOISE_FLOOR = 1e-5  # the RMS of white noise, after the gain, below which nothing is heard
-POOL = 4  # frames that share a background
-CHUNK = 2048  # frames
-DISTANCE_WEIGHT = 0.3  # logits for each standard deviation
-MIN_DISTANCE_SPREAD = 0.04  # or a codec would raise alarms in a very steady place
-SWELL_FRAMES = 16  # frames, over which a background's own variation is measured
-SLOPE_BELOW, SLOPE_ABOVE = 20.0, 50.0  # of the lasting logit, which is 0 at the tolerance
-USUAL_LOGIT, LOGITS_PER_E = -3.0, 10.0
+VIEWS = (
+    *(LoudnessView, LevelsView, SpectrumView, EnvelopeView),
+    *(ImpactsView, ModulationView, IntervalsView),
+)
+ALARM_EVIDENCE = 1.0  # of a new sound at its limit; the other views have 0 at theirs
+MIN_LOGIT, MIN_LOGIT_RISE = 0.0, 1.0  # a new sound is likelier than not, and above the usual
+EVIDENCE_PER_E = 10.0  # that multiplies a low score by e
+
+
+def score_of(evidence: Tensor) -> Tensor:
+    """Exponential near the threshold, and only quadratic far above it."""
+    return (2 * ((evidence - USUAL_EVIDENCE) / (2 * EVIDENCE_PER_E)).asinh()).exp()
 
 
 class MonitorScorer(TrainableScorer):
-    follows_drift = exports_to_onnx = has_endless_examples = True
+    """It runs on the CPU in float32: reading the audio takes about as long as scoring it."""
+
+    follows_drift = exports_to_onnx = has_endless_examples = tests_itself = True
+    min_threshold = float(score_of(torch.tensor(ALARM_EVIDENCE)))
     min_judged_s = 0.9  # a shorter background is so noisy that it looks like a change
 
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
-        rate, scoring = self.settings.sample_rate, self.settings.scoring
-        filters = mel_filters(rate, self.frame, scoring.bands, (LOWEST_HZ, TOP * rate))
-        floor = NOISE_FLOOR**2 * 3 / 8 * self.frame * filters.sum(dim=0).clamp(min=1)
-        self._log_mel = LogMel(self.frame, filters * self.settings.gain**2, floor)
-        self._bands, self._probes = scoring.bands, len(lasting.probed(torch.zeros(scoring.bands)))
-        self._before = int(self.frames_in(scoring.background_before_s) / POOL)
-        self._after = int(self.frames_in(scoring.background_after_s) / POOL)
+        settings = self.settings
+        self.front_end = FrontEnd(settings, self.frame)
+        self.band_hz = self.front_end.band_hz
+        smoothing_s = settings.scoring.smoothing_s
+        self.new_sounds = NewSounds(self.front_end, self.network, self.scene, smoothing_s)
+        self.views: list[RatioView] = [view(self.front_end) for view in VIEWS]
+        self._all_views = [self.new_sounds, *self.views]
+        self._levels = next(view for view in self.views if isinstance(view, LevelsView))
 
     def prepare(self, train: Iterable[NormalAudio], held_out: Sequence[NormalAudio]) -> None:
-        contrasts, swells, sampled = Moments(self._bands), Moments(self._probes), []
-        for contrast, background in self._split(train):
-            contrasts.add(contrast)
-            starts = torch.arange(0, len(contrast), SWELL_FRAMES)
-            firsts = starts.clamp(max=len(contrast) - SWELL_FRAMES)
-            swell = neighbours(contrast + background, firsts, SWELL_FRAMES).mean(dim=1)
-            swells.add(lasting.probed(swell) - lasting.probed(background[starts]))
-            sampled.append(background[::SWELL_FRAMES].clone())
-        probe_spread = lasting.spreads(swells.covariance.diagonal(), torch.cat(sampled))
-        self.calibration = {
-            "mean": contrasts.mean.float(),
-            "whitening": contrasts.whitening.float(),
-            "spread": contrasts.shrunk_covariance.diagonal().sqrt().float(),
-            "probe_spread": probe_spread,
-            "backgrounds": lasting.kcenter_coreset(torch.cat(sampled), probe_spread),
-            "tolerance": torch.ones_like(probe_spread),
-        }
-        sudden, sampled = [], []
-        for contrast, background in self._split(held_out):
-            distances = self.features(contrast)[:, -1]
-            sudden.append(self.smooth(distances, slice(0, len(distances))))
-            sampled.append(background[::SWELL_FRAMES].clone())
-        self.calibration |= {
-            "usual_distance": torch.cat(sudden).median(),
-            "distance_spread": torch.cat(sudden).std(correction=0).clamp(min=MIN_DISTANCE_SPREAD),
-            "tolerance": self._memory().tolerance_for(torch.cat(sampled)),
-        }
+        descriptors = [*dict.fromkeys(view.descriptor for view in self.views if view.descriptor)]
+        self.audio = audio = TrainingAudio(self.front_end, descriptors, [*train], held_out)
+        audio.set_aside(np.any([view.suspicious_steps(audio) for view in self.views], axis=0))
+        self.new_sounds.learn_states(audio)
+        audio.set_aside(self.new_sounds.suspicious_steps(audio))
+        self.set_aside = audio.spans_set_aside()
+        self.new_sounds.prepare(audio)
 
     @classmethod
     def examples(cls, scorers: Sequence[Self], source: ExampleSource) -> Dataset:
-        from audioanom.detectors.monitor.examples import SyntheticAnomalies  # SciPy is slow to load
+        from audioanom.detectors.monitor.examples import SyntheticAnomalies
 
         return SyntheticAnomalies(scorers, source)
 
+    def for_device(self, device: torch.device) -> Self:
+        self.network.cpu().eval()
+        return self
+
+    def calibrate(self, train: Iterable[NormalAudio], held_out: Sequence[NormalAudio]) -> None:
+        from audioanom.inference.threshold import calibrated_threshold  # it imports SciPy
+
+        audio = self.audio
+        ratios = torch.stack([r for view in self.views if (r := view.fit(audio)) is not None])
+        sudden = self.new_sounds.out_of_sample(audio)
+        # New sounds get their own limit, so that a noisy place cannot deafen the other views.
+        usual = sudden[torch.from_numpy(audio.calibrates.repeat(FRAMES_PER_STEP))].median()
+        per_hour = self.settings.scoring.false_alarms_per_hour
+        alone = calibrated_threshold(self._held_out((sudden - usual).double().exp()), per_hour)
+        limit = max(math.log(alone), MIN_LOGIT - float(usual), MIN_LOGIT_RISE)
+        scale = (ALARM_EVIDENCE - USUAL_EVIDENCE) / limit
+        offset = USUAL_EVIDENCE - scale * usual
+        self.new_sounds.tensors |= {"scale": torch.tensor(scale), "offset": offset}
+        lasting = by_frame(evidence_of(ratios.amax(dim=0)), len(sudden))
+        self._normal = self._held_out(score_of((scale * sudden + offset).logaddexp(lasting)))
+        self.calibration = {
+            f"{view.name}.{name}": tensor
+            for view in self._all_views
+            for name, tensor in view.tensors.items()
+        }
+
+    def out_of_sample(self, held_out: Iterable[NormalAudio]) -> list[Frames]:
+        return self._normal
+
     def load_calibration(self, stored: dict[str, Tensor]) -> None:
-        bands, probes = self._bands, self._probes
-        self.calibration = with_shapes(
-            stored,
-            mean=(bands,),
-            spread=(bands,),
-            whitening=(bands, bands),
-            backgrounds=(None, bands),
-            probe_spread=(probes,),
-            tolerance=(probes,),
-            usual_distance=(),
-            distance_spread=(),
-        )
+        for view in self._all_views:
+            own = with_prefix(f"{view.name}.", stored)
+            if own or view in (self.new_sounds, self._levels):
+                view.load(own)
+        self.calibration = stored
+
+    @staticmethod
+    def upgraded_calibration(stored: dict[str, Tensor], version: int) -> dict[str, Tensor]:
+        if version >= 3:
+            return stored
+        # Format 2 has the new sounds and the levels, with one limit for wide bands and tones.
+        kept = ("mean", "spread", "whitening", "usual_distance", "distance_spread")
+        return {f"new_sounds.{name}": stored[name] for name in kept} | {
+            "new_sounds.states": no_states(stored["mean"].numel()),
+            "new_sounds.scale": torch.tensor(1.0),
+            "new_sounds.offset": torch.tensor(0.0),
+            "levels.remembered": stored["backgrounds"],
+            "levels.projection": torch.diag(1 / stored["probe_spread"].flatten()),
+            "levels.must_persist": torch.tensor(0.0),
+            "levels.limits": stored["tolerance"][None, [0, 1, -1]],
+        }
 
     def stages(self, follow_drift_s: float | None = None) -> list[Stage]:
-        known, memory = self.calibration, self._memory()
-        drift = follow_drift_s and lasting.DriftFollower(memory, self.frames_in(follow_drift_s))
+        front_end, new_sounds = self.front_end, self.new_sounds
+        views = [view for view in self.views if view.tensors]
+        drift_steps = follow_drift_s and follow_drift_s / front_end.step_s
+        measures = [view.measure(drift_steps) for view in views]
+
+        def against_training(rows: Tensor, wanted: slice) -> Tensor:
+            """Each frame's contrast with the background, and the lasting views' evidence."""
+            features = front_end.features(rows, wanted)
+            frames = new_sounds.frames_of(features)
+            highest = torch.stack([measure(features) for measure in measures]).amax(dim=0)
+            lasting = by_frame(evidence_of(highest), frames.shape[0])
+            return torch.cat([frames, lasting[:, None]], dim=1)
 
         def score(frames: Tensor, wanted: slice) -> Tensor:
-            features = self.features(frames[:, 0])
-            logits = self.network(features[None], self.scene)[0]
-            distance = self.smooth(features[:, -1], wanted)
-            sudden = smoothed(logits, wanted, self.smoothing_sigma / 2, logit_reach)
-            sudden += (
-                DISTANCE_WEIGHT * (distance - known["usual_distance"]) / known["distance_spread"]
-            )
-            change = (drift or memory).distance(frames[wanted, 1])
-            evidence = sudden.logaddexp(
-                SLOPE_BELOW * (change.clamp(max=1) - 1) + SLOPE_ABOVE * change.clamp(min=1).log()
-            )
-            # Exponential near the threshold, and only quadratic far above it.
-            return (2 * ((evidence - USUAL_LOGIT) / (2 * LOGITS_PER_E)).asinh()).exp()
+            evidence = new_sounds.evidence(frames[:, :-1], wanted).logaddexp(frames[wanted, -1])
+            is_switching = new_sounds.is_switching(frames[:, :-1], wanted)
+            return score_of(torch.where(is_switching, USUAL_EVIDENCE, evidence))
 
-        logit_reach = int(0.4 * self.smoothing_reach)
-        before = max(self.network.context_before + logit_reach, self.smoothing_reach)
-        after = max(self.network.context_after + logit_reach, self.smoothing_reach)
-        return [*self._split_stages(), Stage(score, before, after, chunk=CHUNK)]
+        before = FRAMES_PER_STEP * max(view.context_steps for view in views)
+        after = FRAMES_PER_STEP * front_end.background.after
+        return [
+            front_end.stage(),
+            Stage(against_training, before, after, FRAMES_PER_STEP, CHUNK_FRAMES),
+            Stage(score, new_sounds.frames_before, new_sounds.frames_after, chunk=CHUNK_FRAMES),
+        ]
 
     def spectra(self) -> LogMel:
-        return self._log_mel
+        return self.front_end.log_mel
 
     def usual_spectrum(self, before: Tensor, during: Tensor) -> Tensor:
-        memory = self._memory()
-        return before if memory.distance(before) < 1 else memory.nearest_spectrum(during)
+        return self._levels.usual_spectrum(before, during)
 
     def cutoff_hz(self, audio: Tensor) -> float | None:
-        spectrum = self._log_mel(audio, slice(0, len(audio))).mean(dim=0)
-        band = lasting.last_band_before_a_wall(spectrum, self.calibration["backgrounds"])
+        log_mel = self.front_end.log_mel
+        band = self._levels.last_band_before_a_wall(log_mel(audio, slice(0, len(audio))).mean(0))
         if band is None:
             return None
-        return int(self._log_mel.filters[:, band].argmax()) * self.settings.sample_rate / self.frame
+        return int(log_mel.filters[:, band].argmax()) * self.settings.sample_rate / self.frame
 
-    def band_stage(self) -> Stage:
-        return Stage.of_frames(self._log_mel, self.frame)
-
-    def background(self, frames: Tensor, wanted: slice) -> Tensor:
-        """A running median of short means: sixteen times less to sort than one of frames."""
-        pools = neighbours(frames, torch.arange(0, frames.shape[0], POOL), POOL)
-        pooled = slice(wanted.start // POOL, (wanted.stop - 1) // POOL + 1)
-        medians = running_median(pools.mean(dim=1), pooled, self._before, self._after)
-        return medians[torch.arange(wanted.stop - wanted.start) // POOL]
-
-    def features(self, contrast: Tensor) -> Tensor:
-        """What the network reads, from (..., bands) frames less their background."""
-        whitened = (contrast - self.calibration["mean"]) @ self.calibration["whitening"]
-        views = [_compressed(contrast / self.calibration["spread"]), _compressed(whitened)]
-        return torch.cat([*views, contrast / 2, 4 * log_distance(whitened)[..., None]], dim=-1)
-
-    def _memory(self) -> lasting.Memory:
-        known = self.calibration
-        return lasting.Memory(known["backgrounds"], known["probe_spread"], known["tolerance"])
-
-    def _split_stages(self) -> list[Stage]:
-        def split(frames: Tensor, wanted: slice) -> Tensor:
-            background = self.background(frames, wanted)
-            return torch.stack([frames[wanted] - background, background], dim=1)
-
-        before, after = POOL * self._before, POOL * self._after
-        return [self.band_stage(), Stage(split, before, after, POOL, CHUNK)]
-
-    def _split(self, segments: Iterable[NormalAudio]) -> Iterator[tuple[Tensor, ...]]:
-        for segment in segments:
-            for frames in run_through(self._split_stages(), segment.blocks()):
-                yield frames.unbind(dim=1)
-
-
-def _compressed(values: Tensor) -> Tensor:
-    return values.abs().log1p() * values.sign()
+    def _held_out(self, scores: Tensor) -> list[Frames]:
+        """Of each segment, the frames that calibrate, joined end to end."""
+        found = []
+        for segment in self.audio.segments:
+            counted = self.audio.calibrates[segment].repeat(FRAMES_PER_STEP)
+            if counted.any():
+                edges = np.arange(counted.sum() + 1) * self.front_end.frame_s
+                found.append(
+                    Frames(edges[:-1], edges[1:], scores.numpy()[in_frames(segment)][counted])
+                )
+        return found

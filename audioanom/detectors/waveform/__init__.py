@@ -22,6 +22,8 @@ class WaveformConfig(DetectorConfig):
 
     scorer_class = f"{__name__}.scorer:ErrorSpectrumScorer"
     scoring_method = "error_spectrum"
+    can_restrict_band = True
+    can_ignore_gain = True  # it always does, since it compares with the last seconds
 
 
 @dataclass

@@ -38,7 +38,7 @@ class ErrorSpectrumScorer(TrainableScorer):
         chunk = CPU_CHUNK if device.type == "cpu" else GPU_CHUNK
         self._chunk = max(chunk, 1024 * network.stride)  # or its deepest layers get few steps
         rate = settings.sample_rate
-        filters = mel_filters(rate, self.frame, settings.scoring.bands, (0, rate / 2))
+        filters = mel_filters(rate, self.frame, settings.scoring.bands, self.band_hz)
         self._log_mel = LogMel(self.frame, filters)
         self._compiled_levels = CompiledOnFirstUse(network.paper_levels)
 

@@ -1,0 +1,1 @@
+"""`monitor`'s views. Each hears one kind of change, and learns its own limit from normal audio."""

@@ -1,0 +1,188 @@
+"""What each of `monitor`'s views hears, and what a fit does with flawed training audio."""
+
+import re
+
+import numpy as np
+import pytest
+import soundfile
+from conftest import hum, noise, with_whistles
+from scipy import fft
+
+import audioanom
+from audioanom import AudioanomError
+
+pytestmark = pytest.mark.slow
+RATE = 8000
+QUICK = ["trainer.max_epochs=1", "trainer.accelerator=cpu", "trainer.enable_progress_bar=false"]
+
+
+def fitted_to(audio, folder, *keys, rate=RATE):
+    folder.mkdir(exist_ok=True)
+    soundfile.write(folder / "day.wav", audio, rate, "FLOAT")
+    keys = [f"data.root={folder}/day.wav", f"output_dir={folder}/run", *QUICK, *keys]
+    return audioanom.load(audioanom.fit("monitor", *keys).folder)
+
+
+def spans(detector, audio, rate=RATE):
+    return [(event.onset_s, event.offset_s) for event in detector.detect(audio, rate)]
+
+
+def tone(seconds, hertz, rate=RATE):
+    return np.sin(2 * np.pi * hertz / rate * np.arange(seconds * rate)).astype("f4")
+
+
+def valve(times_s, seconds, seed, level=0.2):
+    audio, rng = hum(seconds, seed), np.random.default_rng(seed)
+    for at_s in times_s:
+        span = audio[int((at_s + rng.normal(0, 0.005)) * RATE) :][:200]
+        span += level * np.exp(-np.arange(len(span)) / 40) * rng.standard_normal(len(span))
+    return audio
+
+
+@pytest.fixture(scope="module")
+def clicking(tmp_path_factory):
+    return fitted_to(valve(np.arange(0.5, 90), 90, seed=0), tmp_path_factory.mktemp("valve"))
+
+
+BEFORE, AFTER = np.arange(0.5, 13), np.arange(13.5, 30)
+
+
+@pytest.mark.parametrize(
+    ("after", "from_s", "by_s"),
+    [
+        ([], 13, 16),
+        (np.arange(12.5, 30, 1.25)[1:], 13, 20),
+        (np.arange(12.5, 30, 0.8)[1:], 13, 20),
+        (np.delete(AFTER, 5), 18, 20),
+        (np.append(AFTER, 18.75), 18, 20),
+    ],
+    ids=["stopped", "slower", "faster", "one missing", "one doubled"],
+)
+def test_a_change_of_rhythm_is_heard(clicking, after, from_s, by_s):
+    assert from_s < spans(clicking, valve([*BEFORE, *after], 30, seed=1))[0][0] < by_s
+
+
+def test_steady_clicks_are_normal_in_files_of_any_length(clicking):
+    audio = valve(np.arange(0.5, 120), 120, seed=0)[90 * RATE :]
+    for start_s, seconds in ((0, 30), (0.3, 2), (4.7, 3.1), (9.45, 5), (11.9, 10)):
+        assert spans(clicking, audio[int(start_s * RATE) :][: int(seconds * RATE)]) == []
+
+
+def test_weaker_clicks_are_heard_by_their_impacts(clicking):
+    weak, scorer = valve(np.arange(0.5, 10), 10, seed=2, level=0.07), clicking.scorer
+    views, scorer.views = scorer.views, [v for v in scorer.views if v.name == "impacts"]
+    try:
+        ((onset_s, offset_s),) = spans(clicking, weak)
+    finally:
+        scorer.views = views
+    assert (onset_s < 5, offset_s) == (True, 10)
+
+
+def test_a_stream_of_clicks_gives_the_files_scores(clicking):
+    audio = valve([*BEFORE, *np.delete(AFTER, 12), *np.arange(30.5, 140)], 150, seed=3)
+    stream = clicking.stream()
+    scores = [
+        *(stream.push(block).score for block in np.array_split(audio, 97)),
+        stream.finish().score,
+    ]
+    np.testing.assert_allclose(np.concatenate(scores), clicking.score(audio, RATE).score, rtol=1e-4)
+
+
+def test_bands_that_move_both_ways_at_the_same_level_are_heard(pump):
+    audio = hum(10, seed=4)
+    gains_db = 4 * np.sin(fft.rfftfreq(len(audio), 1 / RATE) / 150)
+    shaped = fft.irfft(fft.rfft(audio) * 10 ** (gains_db / 20))
+    assert spans(audioanom.load(pump), shaped * audio.std() / shaped.std()) == [(0, 10)]
+
+
+def test_a_whine_is_timed_and_a_decibel_of_gain_is_normal(pump):
+    audio, detector = hum(40, seed=5), audioanom.load(pump)
+    assert spans(detector, audio * 10 ** (1 / 20)) == []
+    audio[10 * RATE : 25 * RATE] += 0.01 * tone(15, 1700)
+    np.testing.assert_allclose(spans(detector, audio), [(10, 25)], atol=2.5)
+
+
+@pytest.fixture(scope="module")
+def flawed():
+    """Five minutes with a second of zeros, and a whine in 3% of them."""
+    audio = hum(300, seed=6)
+    audio[50 * RATE : 51 * RATE] = 0
+    audio[200 * RATE : 209 * RATE] += 0.01 * tone(9, 1700)
+    return audio
+
+
+WHINING = hum(20, seed=6) + 0.01 * tone(20, 1700)
+
+
+def test_suspicious_audio_is_set_aside_with_its_times_and_still_raises_alarms(
+    flawed, tmp_path, capsys
+):
+    detector, said = fitted_to(flawed, tmp_path), capsys.readouterr().err
+    listed = sorted(
+        (float(a), float(b)) for a, b in re.findall(r"day\.wav@([\d.]+)-([\d.]+)", said)
+    )
+    np.testing.assert_allclose(listed, [(50, 51), (200, 209)], atol=4)
+    assert "5.0 minutes of normal audio in 1 file" in said
+    assert -30 < int(re.search(r"finds half of .* at ([-+]\d+) dB", said)[1]) < 0
+    assert spans(detector, WHINING) == [(0, 20)]
+    assert len(spans(detector, with_whistles(hum(20, seed=6), 10))) == 1
+
+
+def test_a_rare_state_is_kept_by_naming_it(flawed, tmp_path, capsys):
+    detector = fitted_to(flawed, tmp_path, "data.keep=day.wav@195-215")
+    assert len(re.findall(r"day\.wav@", capsys.readouterr().err)) == 1
+    assert spans(detector, WHINING) == []
+    with pytest.raises(AudioanomError, match=r"'night\.wav' names no training audio"):
+        fitted_to(flawed, tmp_path / "again", "data.keep=[day.wav,night.wav]")
+
+
+def test_a_machine_may_start_and_stop_as_it_did_in_training(tmp_path):
+    def cycling(seconds, seed):
+        is_on = np.arange(seconds * RATE) % (30 * RATE) < 20 * RATE
+        return hum(seconds, seed) * is_on + 0.03 * noise(seconds, seed=seed + 50)
+
+    detector = fitted_to(cycling(180, seed=7), tmp_path)
+    heard = spans(detector, with_whistles(cycling(250, seed=7)[180 * RATE :], 10))
+    np.testing.assert_allclose(heard, [(10, 11)], atol=0.7)
+
+
+def test_a_band_can_be_chosen_even_above_the_default_rate(tmp_path, capsys):
+    def hiss(seconds, seed):
+        return noise(seconds, 48000, seed)
+
+    detector = fitted_to(hiss(40, 0), tmp_path, "scoring.band_hz=[9000,14000]", rate=48000)
+    assert "works at 32000 Hz, and hears 9000 to 14000 Hz" in capsys.readouterr().err
+    for hertz, heard in ((3000, []), (12000, [(0, 10)])):
+        assert spans(detector, hiss(10, 1) + 0.02 * tone(10, hertz, 48000), 48000) == heard
+
+
+def test_gain_can_be_ignored_and_a_fit_says_which_band_it_leaves_out(tmp_path, capsys):
+    rate = 96000
+    detector = fitted_to(noise(40, rate), tmp_path, "scoring.ignore_gain=true", rate=rate)
+    assert "leaves out the recordings' 7200 to 48000 Hz" in capsys.readouterr().err
+    audio = noise(20, rate, seed=1)
+    assert spans(detector, audio * 0.2, rate) == spans(detector, audio * 5, rate) == []
+    assert spans(detector, 5 * (audio + 0.005 * tone(20, 1700, rate)), rate) == [(0, 20)]
+
+
+def test_the_channel_that_trained_is_the_one_that_is_scored(tmp_path):
+    def stereo(seconds, seed):
+        return np.stack([20 * noise(seconds, seed=seed + 50), hum(seconds, seed)], axis=1)
+
+    detector, audio = fitted_to(stereo(60, 8), tmp_path, "data.channel=2"), stereo(70, 8)
+    assert spans(detector, audio[60 * RATE :]) == []
+    assert detector.detect(audio[60 * RATE :], RATE, channel=1)
+
+
+@pytest.mark.parametrize(
+    ("keys", "cause"),
+    [
+        (["scoring.band_hz=[900,100]"], r"^scoring.band_hz must be \[low,high\]"),
+        (["scoring.band_hz=[5000,7000]"], "hears only up to"),
+        (["model.name=dcase_ae", "scoring.ignore_gain=true"], "^dcase_ae cannot use"),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:the model works at")
+def test_keys_that_cannot_work_are_refused(keys, cause, tmp_path):
+    with pytest.raises(AudioanomError, match=cause):
+        fitted_to(hum(10, seed=0), tmp_path, *keys)
