@@ -3,12 +3,15 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 
+from audioanom.audio.features import LogMel, mel_filters
+from audioanom.audio.reading import opened
 from audioanom.inference.detector import Detector
 from audioanom.inference.events import Event, Frames
 from audioanom.report import media, page
@@ -27,25 +30,34 @@ class FileScores:
     seconds: float
     scores: np.ndarray  # the highest in each column
     events: Sequence[Event]
+    start: datetime | None
+    score: float | None  # for the whole file
 
 
 class DetectionReport:
-    def __init__(self, detector: Detector, model: str, channel: int | None) -> None:
+    """Without a detector it is the report of `scan`: no threshold, and each file's own band."""
+
+    def __init__(self, detector: Detector | None, model: str, channel: int | None) -> None:
         self._detector, self._model, self._channel = detector, model, channel
-        self._rate, self._log_mel = detector.sample_rate, detector.scorer.spectra()
-        self._centres_hz = page.band_centres_hz(self._log_mel, self._rate)
-        self._threshold = detector.event_finder().threshold
+        self._threshold = detector.event_finder().threshold if detector else None
         self._heard: list[FileScores] = []
 
-    def add(self, file: Path, frames: Frames, events: Sequence[Event]) -> None:
+    def add(
+        self,
+        file: Path,
+        frames: Frames,
+        events: Sequence[Event],
+        start: datetime | None = None,
+        score: float | None = None,
+    ) -> None:
         seconds = float(frames.end_s[-1])
         column_s = max(seconds / COLUMNS, (frames.end_s - frames.start_s).max())
         columns = ((frames.start_s + frames.end_s) / 2 // column_s).astype(int)
         highest = np.full(columns[-1] + 1, frames.score.min(), np.float32)  # a gap is drawn low
         np.maximum.at(highest, columns, frames.score.astype(np.float32))
-        self._heard.append(FileScores(file, seconds, highest, events))
+        self._heard.append(FileScores(file, seconds, highest, events, start, score))
 
-    def write(self, path: Path, failures: Sequence[str]) -> None:
+    def write(self, path: Path, failures: Sequence[str], warnings: Sequence[str] = ()) -> None:
         """Reads again the files that it shows."""
         ranked = sorted(
             ((heard.file, event) for heard in self._heard for event in heard.events),
@@ -59,6 +71,7 @@ class DetectionReport:
             shown = [event for event, rank in own.items() if rank <= MAX_CARDS]
             if place >= MAX_TIMELINES and not shown:
                 break
+            self._choose_bands(heard.file)
             spans = [span for event in shown for span in _spans(event)]
             excerpts = media.Excerpts(spans, self._rate)
             blocks = excerpts.passing(media.read_again(heard.file, self._rate, self._channel))
@@ -72,7 +85,7 @@ class DetectionReport:
             "detection.html",
             path,
             model=self._model,
-            synthetic=self._detector.settings.synthetic,
+            synthetic=self._detector and self._detector.settings.synthetic,
             threshold=self._threshold,
             heard=self._heard,
             event_count=len(ranked),
@@ -80,19 +93,30 @@ class DetectionReport:
             cards=cards,
             timelines=timelines,
             failures=failures,
-            frequency_ticks=page.frequency_ticks(self._centres_hz),
+            warnings=warnings,
         )
+
+    def _choose_bands(self, file: Path) -> None:
+        if self._detector:
+            self._rate, self._log_mel = self._detector.sample_rate, self._detector.scorer.spectra()
+        else:
+            with opened(file) as timeline:
+                self._rate = rate = round(timeline.rate)
+            size = 32 * round(rate / 500)
+            self._log_mel = LogMel(size, mel_filters(rate, size, 96, (0, rate / 2)))
+        self._centres_hz = page.band_centres_hz(self._log_mel, self._rate)
 
     def _timeline(
         self, heard: FileScores, ranks: dict[Event, int], columns: torch.Tensor
     ) -> dict[str, Any]:
         # A logarithmic axis, from 0 at the top to 100.
-        logs = np.log(np.append(heard.scores, self._threshold).clip(min=1e-3))
+        logs = np.log(np.append(heard.scores, self._threshold or 1).clip(min=1e-3))
         heights = 6 + 88 * (logs.max() - logs) / max(np.ptp(logs), 1e-3)
         places = 100 * (np.arange(len(heard.scores)) + 0.5) / len(heard.scores)
         return {
             "heard": heard,
             "picture": media.picture(columns),
+            "frequency_ticks": page.frequency_ticks(self._centres_hz),
             "points": " ".join(map("{:.2f},{:.1f}".format, places, heights)),
             "threshold_at": heights[-1],
             "marks": sorted(ranks.items(), key=lambda pair: pair[1])[:MAX_MARKS],
@@ -106,14 +130,15 @@ class DetectionReport:
         first, last = (shares * len(columns)).astype(int).clip(max=len(columns) - 1)
         during = columns[first : last + 1]
         around = earlier if len(earlier) >= 8 else columns
-        usual = self._detector.scorer.usual_spectrum(
-            around.median(0).values, during.median(0).values
-        )
+        usual = around.median(0).values
+        if self._detector:
+            usual = self._detector.scorer.usual_spectrum(usual, during.median(0).values)
         power = during.logsumexp(dim=0) - math.log(len(during))
         excess_db = media.DECIBELS * (power - usual).numpy()
         bars = 50 * excess_db / max(FULL_BAR_DB, np.abs(excess_db).max())
         return {
             "picture": media.picture(columns),
+            "frequency_ticks": page.frequency_ticks(self._centres_hz),
             "sound": media.sound(clip, self._rate),
             "span": 100 * shares,
             "bars": bars[::-1].round(1).tolist(),

@@ -45,7 +45,7 @@ class DiagnosisReport:
         clearest = {label: likeliest[label] for label in summary.faults}
         self._checked.append(FileDiagnoses(file, summary, lanes, clearest))
 
-    def write(self, path: Path, failures: Sequence[str]) -> None:
+    def write(self, path: Path, failures: Sequence[str], warnings: Sequence[str] = ()) -> None:
         """Reads again the files that it shows."""
         ranked = sorted(self._checked, key=lambda one: -one.summary.faulty_share)
         timelines, examples_left = [], MAX_EXAMPLES
@@ -66,6 +66,7 @@ class DiagnosisReport:
             labels=[one for one in (*self._classifier.labels, SILENCE) if one in seen - {CLEAN}],
             timelines=timelines,
             failures=failures,
+            warnings=warnings,
             frequency_ticks=[(100 - 200 * hz / rate, page.hertz(hz)) for hz in (2000, 4000, 6000)],
         )
 
