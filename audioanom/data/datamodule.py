@@ -40,6 +40,15 @@ class DataModule(LightningDataModule):
     def __init__(self, data: Data, seed: int) -> None:
         super().__init__()
         self.data, self.seed = data, seed
+        self._resumed_at = (0, 0)  # an epoch, and the batches of it that are done
+
+    def resume_from(self, checkpoint: dict[str, Any]) -> None:
+        """A schedule that counts its steps makes the loader before Lightning restores its loops."""
+        loop = checkpoint["loops"]["fit_loop"]
+        epochs, batches = loop["epoch_progress"], loop["epoch_loop.batch_progress"]
+        is_mid_epoch = epochs["total"]["started"] > epochs["total"]["processed"]
+        done = batches["current"]["processed"] if is_mid_epoch else 0
+        self._resumed_at = epochs["current"]["processed"], done
 
     def training_loader(
         self, dataset: Dataset, size: int, item: Callable[[int, int], int]
@@ -47,12 +56,9 @@ class DataModule(LightningDataModule):
         """An epoch is `item(epoch, place)` for each of `size` places, shuffled."""
         batch = self.data.batch_size
         order = EpochOrder(size, *self._ranks_and_rank, self.seed, item)
-        if self.trainer:  # Lightning starts the workers before it sets a resumed run's epoch
-            loop: Any = self.trainer.fit_loop
-            epochs, batches = loop.epoch_progress, loop.epoch_loop.batch_progress
-            order.set_epoch(epochs.current.processed)
-            if epochs.total.started > epochs.total.processed:
-                order.resumed_at = order.epoch, batches.current.processed * batch
+        epoch, batches = self._resumed_at
+        order.set_epoch(epoch)  # Lightning starts the workers before it sets a resumed run's epoch
+        order.resumed_at = epoch, batches * batch
         # Batch norm cannot train on one item.
         return self._loader(dataset, order, self.data.workers, len(order) % batch == 1 < len(order))
 

@@ -21,7 +21,7 @@ from audioanom.errors import AudioanomError, first_line, inform
 from audioanom.inference.hardware import keep_freed_memory
 from audioanom.run_folder import Metrics
 from audioanom.training.callbacks import LoaderShare, SeedEachBatch
-from audioanom.training.checkpoints import LastGoodCheckpoint, run_to_resume
+from audioanom.training.checkpoints import LastGoodCheckpoint, read_checkpoint, run_to_resume
 from audioanom.training.modules import Diverged
 from audioanom.training.stopping import SaveAndStop, Stopped, exiting_on_sigterm
 from audioanom.training.tasks import Task, task_class
@@ -93,6 +93,8 @@ def _train(
     callbacks = [*task.callbacks, SeedEachBatch(config.seed), LoaderShare(), saver, stopper]
     trainer.callbacks += callbacks  # type: ignore[attr-defined]
     checkpoint = saver.path if resume and saver.path.exists() else None
+    if checkpoint and task.data:
+        task.data.resume_from(read_checkpoint(checkpoint))
     try:
         # Lightning draws its progress bar on standard output.
         with redirect_stdout(sys.stderr), leaving_cores_for(config.data.workers):

@@ -15,7 +15,7 @@ from mlflow import MlflowClient
 from audioanom.cli import main
 from audioanom.data.synthetic.speech import write_speech
 from audioanom.training.checkpoints import read_checkpoint
-from audioanom.training.modules import DistortionModule
+from audioanom.training.modules import DetectionModule, DistortionModule
 from audioanom.training.tracking import outbox
 from audioanom.training.trainer import build_trainer
 
@@ -160,3 +160,21 @@ def test_only_the_tasks_of_an_srun_step_train_together(monkeypatch, step_tasks, 
     ).items():
         monkeypatch.setenv(f"SLURM_{key}", value)
     assert build_trainer({"accelerator": "cpu"}).world_size == ranks
+
+
+@pytest.mark.parametrize("step", [4, 41])
+def test_an_interrupted_monitor_ends_with_the_same_model(
+    corpus, fitted, tmp_path, monkeypatch, step
+):
+    def interrupt_once(self, *_):
+        if self.global_step == step:
+            os.kill(os.getpid(), signal.SIGINT)
+
+    arguments = fit_arguments(corpus, tmp_path, network="monitor")
+    with monkeypatch.context() as patch:
+        patch.setattr(DetectionModule, "on_train_batch_start", interrupt_once)
+        with pytest.raises(SystemExit):
+            main(arguments)
+    assert main([*arguments, "--resume"]) == 0
+    assert same_model(fitted("monitor").folder, tmp_path)
+    assert Run(tmp_path).metrics["threshold"] == fitted("monitor").metrics["threshold"]

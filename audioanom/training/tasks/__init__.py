@@ -7,9 +7,10 @@ from pkgutil import resolve_name
 from typing import Any
 
 import torch
-from lightning import Callback, LightningDataModule, LightningModule
+from lightning import Callback, LightningModule
 
 from audioanom.config.data import Data
+from audioanom.data.datamodule import DataModule
 from audioanom.inference.settings import ModelConfig
 from audioanom.run_folder import Metrics
 
@@ -27,7 +28,7 @@ class Task(ABC):
     """
 
     module: LightningModule | None = None  # None when there is no gradient step
-    data: LightningDataModule | None = None
+    data: DataModule | None = None
     callbacks: Sequence[Callback] = ()
     subject: str  # what it trains on, for the name of the run
     facts: dict[str, Any]  # logged beside the config
