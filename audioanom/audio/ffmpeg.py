@@ -11,7 +11,7 @@ from av.container import InputContainer
 from audioanom.audio import containers
 from audioanom.audio.blocks import BLOCK, Block, require_channels
 from audioanom.audio.containers import Section
-from audioanom.audio.timestamps import MAX_JITTER_S, TimedFrame, trusted_frames
+from audioanom.audio.gaps import MAX_JITTER_S, TimedFrame, trusted_frames
 from audioanom.errors import AudioanomError, warn
 
 # Streams of bare frames, whose times FFmpeg only counts.

@@ -49,6 +49,12 @@ class MonoResampler:
 
     def __call__(self, block: np.ndarray, last: bool = False) -> np.ndarray:
         """`block` is (time,) or (time, channels): floats within ±1, or signed integer PCM."""
+        return self.resampled(self.mono(block, last), last)
+
+    def resampled(self, mono: np.ndarray, last: bool) -> np.ndarray:
+        return self._resampler.resample_chunk(mono, last) if self._resampler else mono
+
+    def mono(self, block: np.ndarray, last: bool) -> np.ndarray:
         if block.dtype.kind == "i" and block.dtype.itemsize <= 4:
             block = block / -float(np.iinfo(block.dtype).min)
         if block.dtype.kind != "f" or block.ndim not in (1, 2):
@@ -62,7 +68,7 @@ class MonoResampler:
             mono = np.array(self._downmix(channels.astype(np.float32, copy=False), last))
         if not np.abs(mono).max(initial=0) < MAX_SAMPLE:
             raise AudioanomError(f"{self._source} holds NaN, infinite or absurdly large samples")
-        return self._resampler.resample_chunk(mono, last) if self._resampler else mono
+        return mono
 
 
 @dataclass(frozen=True)

@@ -62,6 +62,18 @@ def add_paths(parser: ArgumentParser) -> None:
     add_channel(parser)
 
 
+def add_time(parser: ArgumentParser) -> None:
+    """`Clock.stated(args.time)` reads it."""
+    parser.add_argument(
+        "--time",
+        action="append",
+        default=[],
+        metavar="PATTERN|ZONE",
+        help="how file names hold their time, such as %%d-%%m-%%Y_%%H%%M%%S, or the recorder's "
+        "time zone, such as Europe/Oslo; give it twice for both",
+    )
+
+
 def add_channel(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--channel", type=int, metavar="N", help="use this one, counted from 1, instead of the mix"

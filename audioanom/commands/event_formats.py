@@ -4,10 +4,12 @@ import csv
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from datetime import datetime
 from itertools import repeat
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
+from audioanom.audio.timestamps import iso_time, time_at
 from audioanom.files import as_path_cell, csv_table
 from audioanom.inference.events import Event, Frames, Onset
 
@@ -15,12 +17,22 @@ RAVEN_COLUMNS = (
     *("Selection", "View", "Channel", "Begin Time (s)", "End Time (s)", "Low Freq (Hz)"),
     *("High Freq (Hz)", "Begin Path", "File Offset (s)", "Score"),
 )
-HEADERS = {"csv": ("file", "onset_s", "offset_s", "score"), "raven": RAVEN_COLUMNS}
+EVENT_COLUMNS = ("onset_s", "offset_s", "score", "time", "cause", "low_hz", "high_hz", "change_db")
+HEADERS = {"csv": ("file", *EVENT_COLUMNS), "raven": RAVEN_COLUMNS}
 
 
-def as_fields(event: Event) -> dict[str, float]:
-    times = {"onset_s": round(event.onset_s, 3), "offset_s": round(event.offset_s, 3)}
-    return times | {"score": float(f"{event.score:.6g}")}
+def as_fields(event: Event | Onset, start: datetime | None = None) -> dict[str, Any]:
+    """`start` is the clock time of second 0. An unknown field is None."""
+    fields: dict[str, Any] = {"onset_s": round(event.onset_s, 3)}
+    if isinstance(event, Event):
+        fields |= {"offset_s": round(event.offset_s, 3), "score": float(f"{event.score:.6g}")}
+    return fields | {
+        "time": iso_time(time_at(start, fields["onset_s"])),
+        "cause": event.cause,
+        "low_hz": None if event.low_hz is None else round(event.low_hz),
+        "high_hz": None if event.high_hz is None else round(event.high_hz),
+        "change_db": None if event.change_db is None else round(event.change_db, 1),
+    }
 
 
 class EventWriter:

@@ -1,13 +1,14 @@
 """The trained detector that `fit`, `evaluate`, `detect` and `listen` all score with."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from audioanom.audio.reading import UNNAMED, AudioInput, Source, opened
 from audioanom.errors import AudioanomError, require_between
-from audioanom.inference.events import Event, EventFinder, Frames, find_events
+from audioanom.inference.events import Event, EventFinder, Frames
 from audioanom.inference.scorer import Scorer
 from audioanom.inference.stream import Stream
 
@@ -39,8 +40,15 @@ class Detector:
         channel: int | None = None,
     ) -> list[Event]:
         """The unusual events in a file, or in an array at `sample_rate`."""
-        threshold = self.event_finder(threshold).threshold
-        return find_events(self.score(audio, sample_rate, channel=channel, strict=True), threshold)
+        threshold, channel = self.event_finder(threshold).threshold, self.channel_or_own(channel)
+
+        def events_in(part: Source) -> list[Event]:
+            finder, frames = self.event_finder(threshold), self._frames(part, channel, True)
+            return [*chain.from_iterable(map(finder.ended_by, frames)), *finder.finish()]
+
+        with opened(audio, sample_rate) as timeline:
+            parts = timeline.map_parts(events_in)
+        return [event.delayed(start_s) for start_s, events in parts for event in events]
 
     def score(
         self,
@@ -71,6 +79,10 @@ class Detector:
         rate = self.sample_rate if sample_rate is None else sample_rate
         return self._stream(rate, UNNAMED, self.channel_or_own(channel), strict, STREAM_BATCH_S)
 
+    def file_stream(self, source: Source, channel: int | None, strict: bool) -> Stream:
+        """For stored audio, which is scored in larger batches."""
+        return self._stream(source.rate, source.name, channel, strict, FILE_BATCH_S)
+
     def channel_or_own(self, channel: int | None) -> int | None:
         """Unless one is given, the channel that the model learned. None is the mix of all."""
         return self.settings.channel if channel is None else channel
@@ -82,11 +94,15 @@ class Detector:
                 "this model holds no threshold: give one (--threshold; normal audio scores "
                 "about 1), or fit the model again"
             )
-        return EventFinder(threshold)
+        return EventFinder(threshold, self.scorer.explain)
 
     def _stream(self, *arguments: Any) -> Stream:
         return Stream(self.scorer, self.follow_drift_s, *arguments)
 
     def _score(self, source: Source, channel: int | None, strict: bool) -> Frames:
-        stream = self._stream(source.rate, source.name, channel, strict, FILE_BATCH_S)
-        return Frames.join([*map(stream.push, source.blocks), stream.finish()])
+        return Frames.join(map(Frames.without_clues, self._frames(source, channel, strict)))
+
+    def _frames(self, source: Source, channel: int | None, strict: bool) -> Iterator[Frames]:
+        stream = self.file_stream(source, channel, strict)
+        yield from map(stream.push, source.blocks)
+        yield stream.finish()

@@ -1,8 +1,9 @@
 """From scores to timed events: hysteresis, a minimum length, and merging."""
 
 import math
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from audioanom.errors import AudioanomError
 RELEASE_SHARE = 0.7  # an event ends when the score falls below 1 + this × (threshold - 1)
 MIN_EVENT_S = 0.1  # more than one frame of the default length
 MERGE_GAP_S = 1.0  # events closer than this are one
+MAX_EXPLAINED_FRAMES = 512  # of an event, evenly spread; 33 s at the default length
 
 
 @dataclass(frozen=True)
@@ -20,24 +22,54 @@ class Frames:
     start_s: np.ndarray
     end_s: np.ndarray
     score: np.ndarray
+    frozen: np.ndarray | None = None  # where the input repeats itself, whatever it scores
+    clues: np.ndarray | None = None  # a stream's rows for `Scorer.explain`, if the model has any
 
     def __len__(self) -> int:
         return len(self.score)
 
+    def __getitem__(self, chosen: slice | np.ndarray) -> "Frames":
+        columns: list[Any] = [getattr(self, column.name) for column in fields(self)]
+        columns = [column if column is None else column[chosen] for column in columns]
+        return Frames(*columns)
+
     def delayed(self, seconds: float) -> "Frames":
-        return Frames(self.start_s + seconds, self.end_s + seconds, self.score)
+        return replace(self, start_s=self.start_s + seconds, end_s=self.end_s + seconds)
+
+    def without_clues(self) -> "Frames":
+        """For keeping: clues are many times larger than the rest."""
+        return replace(self, clues=None)
 
     @staticmethod
     def join(parts: Iterable["Frames"]) -> "Frames":
-        columns = zip(*((part.start_s, part.end_s, part.score) for part in parts), strict=True)
-        return Frames(*map(np.concatenate, columns))
+        parts = list(parts)
+        parts = [part for part in parts if len(part)] or parts
+        joined = {}
+        for column in fields(Frames):
+            pieces = [getattr(part, column.name) for part in parts]
+            if all(piece is not None for piece in pieces):
+                joined[column.name] = np.concatenate(pieces)
+        return Frames(**joined)
+
+
+class Explanation(NamedTuple):
+    """What kind of change an event is, in which band, and by how much. None is unknown."""
+
+    cause: str | None = None
+    low_hz: float | None = None
+    high_hz: float | None = None
+    change_db: float | None = None
 
 
 @dataclass(frozen=True)
 class Onset:
-    """An event has begun, and is not over yet."""
+    """An event has begun, and is not over yet. Its first frames give a provisional cause."""
 
     onset_s: float
+    cause: str | None = field(default=None, compare=False)
+    low_hz: float | None = field(default=None, compare=False)
+    high_hz: float | None = field(default=None, compare=False)
+    change_db: float | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)
@@ -46,54 +78,98 @@ class Event:
     offset_s: float
     score: float  # the highest
     peak_s: float  # when that was
+    cause: str | None = None
+    low_hz: float | None = None
+    high_hz: float | None = None
+    change_db: float | None = None  # in that band, against the usual sound
+
+    def delayed(self, seconds: float) -> "Event":
+        times = {name: getattr(self, name) + seconds for name in ("onset_s", "offset_s", "peak_s")}
+        return replace(self, **times)
+
+
+Explain = Callable[[np.ndarray], Explanation]  # from the clues of an event's frames
+
+
+class _OpenEvent:
+    """It keeps an even sample of its frames' clues, so a long event takes no more memory."""
+
+    def __init__(self, onset_s: float) -> None:
+        self.onset_s = self.offset_s = self.peak_s = onset_s
+        self.score, self.is_announced = -math.inf, False
+        self._frames, self._frozen_frames, self._stride = 0, 0, 1
+        self._clues: list[np.ndarray] = []
+
+    def extend(
+        self, start_s: float, end_s: float, score: float, is_frozen: bool, clues: np.ndarray | None
+    ) -> None:
+        self.offset_s = end_s
+        if score > self.score:
+            self.score, self.peak_s = score, start_s
+        if clues is not None and self._frames % self._stride == 0:
+            self._clues.append(clues.copy())
+            if len(self._clues) > MAX_EXPLAINED_FRAMES:
+                self._clues, self._stride = self._clues[::2], 2 * self._stride
+        self._frames += 1
+        self._frozen_frames += is_frozen
+
+    def explained(self, explain: Explain | None) -> Explanation:
+        found = explain(np.stack(self._clues)) if explain and self._clues else Explanation()
+        is_frozen = 3 * self._frozen_frames > self._frames  # a freeze is noticed late
+        return found._replace(cause="no_signal") if is_frozen else found
 
 
 class EventFinder:
     """Gives each event's `Onset` and then the `Event`, however the frames are split."""
 
-    def __init__(self, threshold: float) -> None:
+    def __init__(self, threshold: float, explain: Explain | None = None) -> None:
         if not math.isfinite(threshold):
             raise AudioanomError(f"the threshold must be a finite number, not {threshold}")
-        self.threshold = threshold
+        self.threshold, self._explain = threshold, explain
         self._release = min(threshold, 1 + RELEASE_SHARE * (threshold - 1))
-        self._event: Event | None = None
-        self._is_above = self._announced = False
+        self._open: _OpenEvent | None = None
+        self._is_above = False
+
+    @property
+    def open_since_s(self) -> float | None:
+        """The onset of an event that may still be going on."""
+        return self._open.onset_s if self._open else None
 
     def push(self, frames: Frames) -> list[Onset | Event]:
         news: list[Onset | Event] = []
-        columns = frames.start_s.tolist(), frames.end_s.tolist(), frames.score.tolist()
-        for start_s, end_s, score in zip(*columns, strict=True):
-            if self._event and start_s > self._event.offset_s + (
-                MERGE_GAP_S if self._announced else MIN_EVENT_S
+        frozen = np.zeros(len(frames), bool) if frames.frozen is None else frames.frozen
+        scores = np.where(frozen, frames.score.astype(float).clip(min=self.threshold), frames.score)
+        columns = frames.start_s.tolist(), frames.end_s.tolist(), scores.tolist(), frozen.tolist()
+        for number, (start_s, end_s, score, is_frozen) in enumerate(zip(*columns, strict=True)):
+            if (event := self._open) and start_s > event.offset_s + (
+                MERGE_GAP_S if event.is_announced else MIN_EVENT_S
             ):
                 news += self.finish()  # no event spans missing audio
             self._is_above = score >= (self._release if self._is_above else self.threshold)
             if self._is_above:
-                self._extend(start_s, end_s, score, news)
-            elif self._event and (
-                not self._announced or end_s > self._event.offset_s + MERGE_GAP_S
-            ):
+                self._open = event = self._open or _OpenEvent(start_s)
+                clues = None if frames.clues is None else frames.clues[number]
+                event.extend(start_s, end_s, score, is_frozen, clues)
+                if not event.is_announced and end_s - event.onset_s >= MIN_EVENT_S:
+                    event.is_announced = True
+                    news.append(Onset(event.onset_s, *event.explained(self._explain)))
+            elif event and (not event.is_announced or end_s > event.offset_s + MERGE_GAP_S):
                 news += self.finish()
         return news
 
     def finish(self) -> list[Event]:
         """The event that was still open, if any."""
-        events = [self._event] if self._event and self._announced else []
-        self._event, self._is_above, self._announced = None, False, False
-        return events
+        event, self._open, self._is_above = self._open, None, False
+        if not (event and event.is_announced):
+            return []
+        measured = event.onset_s, event.offset_s, event.score, event.peak_s
+        return [Event(*measured, *event.explained(self._explain))]
 
-    def _extend(
-        self, start_s: float, end_s: float, score: float, news: list[Onset | Event]
-    ) -> None:
-        event = self._event or Event(start_s, end_s, score, start_s)
-        if score > event.score:
-            event = replace(event, score=score, peak_s=start_s)
-        self._event = Event(event.onset_s, end_s, event.score, event.peak_s)
-        if not self._announced and end_s - event.onset_s >= MIN_EVENT_S:
-            self._announced = True
-            news.append(Onset(event.onset_s))
+    def ended_by(self, frames: Frames) -> list[Event]:
+        """`push` without the onsets."""
+        return [one for one in self.push(frames) if isinstance(one, Event)]
 
 
 def find_events(frames: Frames, threshold: float) -> list[Event]:
     finder = EventFinder(threshold)
-    return [one for one in [*finder.push(frames), *finder.finish()] if isinstance(one, Event)]
+    return finder.ended_by(frames) + finder.finish()

@@ -3,11 +3,12 @@
 from abc import ABC, abstractmethod
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from audioanom.audio.features import LogMel, mel_filters, smoothed
-from audioanom.inference.events import Frames
+from audioanom.inference.events import Explanation, Frames
 from audioanom.inference.settings import SMOOTHING_REACH, DetectorSettings
 from audioanom.inference.stages import Stage
 
@@ -48,6 +49,18 @@ class Scorer(ABC):
     @abstractmethod
     def stages(self, follow_drift_s: float | None = None) -> list[Stage]:
         """From audio at the model's rate to a score for each frame: about 1 where it is normal."""
+
+    def stages_with_clues(self, follow_drift_s: float | None = None) -> list[Stage]:
+        """A model that can `explain` gives a row for each frame: its score, then its clues."""
+        return self.stages(follow_drift_s)
+
+    def explain(self, clues: np.ndarray) -> Explanation:
+        """From the (frames, clues) of one event."""
+        return Explanation()
+
+    def trend(self, frames: Frames) -> np.ndarray:
+        """For each of a stream's frames, a score whose mean rises with a slowly growing fault."""
+        return frames.score
 
     def clip_score(self, frames: Frames) -> float:
         """For ranking whole files. By default the highest frame's, since that raises the alarm."""

@@ -7,6 +7,7 @@ from audioanom.audio.levels import is_silent
 from audioanom.audio.reading import MonoResampler
 from audioanom.errors import AudioanomError, warn
 from audioanom.inference.events import Frames
+from audioanom.inference.frozen import FreezeCheck
 from audioanom.inference.scorer import Scorer
 from audioanom.inference.stages import push_through
 
@@ -30,7 +31,8 @@ class Stream:
         self._scorer, self._rate = scorer, scorer.settings.sample_rate
         self._name, self._strict = name, strict
         self._resample = MonoResampler(rate, self._rate, name, channel)
-        self._stages = self._scorer.stages(follow_drift_s)
+        self._stages = self._scorer.stages_with_clues(follow_drift_s)
+        self._freezes = FreezeCheck(rate)
         self._batch = batch_s * self._rate
         self._waiting: list[torch.Tensor] = []
         self._samples_in = self._samples_scored = self._frames_out = 0
@@ -54,7 +56,9 @@ class Stream:
     def _advance(self, audio: np.ndarray, last: bool) -> Frames:
         if self._finished:
             raise AudioanomError("this stream is finished; start another")
-        block, frame = self._resample(audio, last), self._scorer.frame
+        mono = self._resample.mono(audio, last)
+        self._freezes.push(mono)
+        block, frame = self._resample.resampled(mono, last), self._scorer.frame
         self._waiting.append(torch.from_numpy(block))
         self._samples_in += len(block)
         self._heard = self._heard or not is_silent(block * self._scorer.settings.gain)
@@ -62,17 +66,19 @@ class Stream:
             self._finished = True
             self._check_the_whole()
         self._check_the_opening(block, last)
-        scores = [np.empty(0)]
+        parts = []
         if last or self._samples_in - self._samples_scored >= self._batch:
-            scores += [part.numpy() for part in push_through(self._stages, self._waiting, last)]
+            parts = [part.numpy() for part in push_through(self._stages, self._waiting, last)]
             self._waiting, self._samples_scored = [], self._samples_in
-        score = np.concatenate(scores)
+        rows = np.concatenate(parts) if parts else np.empty(0)
+        score, clues = (rows, None) if rows.ndim == 1 else (rows[:, 0], rows[:, 1:])
         starts = (self._frames_out + np.arange(len(score))) * frame
         self._frames_out += len(score)
         ends = starts + frame
         if last:
             ends[-1] = self._samples_in
-        return Frames(starts / self._rate, ends / self._rate, score)
+        frozen = self._freezes.is_frozen(starts / self._rate)
+        return Frames(starts / self._rate, ends / self._rate, score.astype(float), frozen, clues)
 
     def _check_the_opening(self, block: np.ndarray, last: bool) -> None:
         if self._opening is None:

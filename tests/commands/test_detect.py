@@ -47,7 +47,7 @@ def test_every_format_gives_the_events_of_the_python_call(detect, pump, night):
     expected = [(round(event.onset_s, 3), round(event.offset_s, 3)) for event in events]
     assert len(expected) == 2
     text = detect(night)
-    assert text.startswith("file,onset_s,offset_s,score\n")
+    assert text.startswith("file,onset_s,offset_s,score,time,cause,low_hz,high_hz,change_db\n")
     assert [(float(row["onset_s"]), float(row["offset_s"])) for row in rows(text)] == expected
     lines = map(json.loads, detect(night, "--format", "jsonl").splitlines())
     assert [(line["onset_s"], line["offset_s"]) for line in lines] == expected

@@ -16,6 +16,7 @@ from torch.utils.data import Dataset
 
 from audioanom.audio.features import LogMel
 from audioanom.detectors.base import ExampleSource, NormalAudio, TrainableScorer
+from audioanom.detectors.monitor.causes import Clues, Explainer
 from audioanom.detectors.monitor.front_end import CHUNK_FRAMES, FRAMES_PER_STEP, FrontEnd, by_frame
 from audioanom.detectors.monitor.training_audio import TrainingAudio, in_frames
 from audioanom.detectors.monitor.views.base import USUAL_EVIDENCE, RatioView, evidence_of
@@ -27,7 +28,7 @@ from audioanom.detectors.monitor.views.modulation import ModulationView
 from audioanom.detectors.monitor.views.new_sounds import NewSounds
 from audioanom.detectors.monitor.views.spectrum import EnvelopeView, SpectrumView
 from audioanom.detectors.monitor.views.states import no_states
-from audioanom.inference.events import Frames
+from audioanom.inference.events import Explanation, Frames
 from audioanom.inference.model_file import with_prefix
 from audioanom.inference.stages import Stage
 
@@ -131,23 +132,55 @@ class MonitorScorer(TrainableScorer):
         }
 
     def stages(self, follow_drift_s: float | None = None) -> list[Stage]:
-        front_end, new_sounds = self.front_end, self.new_sounds
-        views = [view for view in self.views if view.tensors]
+        return self._stages(follow_drift_s, with_clues=False)
+
+    def stages_with_clues(self, follow_drift_s: float | None = None) -> list[Stage]:
+        return self._stages(follow_drift_s, with_clues=True)
+
+    def explain(self, clues: np.ndarray) -> Explanation:
+        return Explainer(self.front_end, self._levels)(self._unpacked(clues))
+
+    def trend(self, frames: Frames) -> np.ndarray:
+        """The score hides a view that is below its limit, so this is the highest ratio itself."""
+        assert frames.clues is not None
+        return self.min_threshold * frames.clues[:, 1 : 1 + len(self._fitted_views)].max(axis=1)
+
+    @property
+    def _fitted_views(self) -> list[RatioView]:
+        return [view for view in self.views if view.tensors]
+
+    def _unpacked(self, clues: np.ndarray) -> Clues:
+        names, bands = [view.name for view in self._fitted_views], self.front_end.bands
+        ratios, spectra, backgrounds = np.split(clues[:, 1:], [len(names), len(names) + bands], 1)
+        evidence = dict(zip(names, evidence_of(torch.from_numpy(ratios)).numpy().T, strict=True))
+        return Clues({self.new_sounds.name: clues[:, 0]} | evidence, spectra, backgrounds)
+
+    def _stages(self, follow_drift_s: float | None, with_clues: bool) -> list[Stage]:
+        front_end, new_sounds, views = self.front_end, self.new_sounds, self._fitted_views
         drift_steps = follow_drift_s and follow_drift_s / front_end.step_s
         measures = [view.measure(drift_steps) for view in views]
+        own = front_end.bands + 1  # the columns that `new_sounds` reads
 
         def against_training(rows: Tensor, wanted: slice) -> Tensor:
-            """Each frame's contrast with the background, and the lasting views' evidence."""
+            """Each frame's contrast with the background, the lasting views' evidence, and clues."""
             features = front_end.features(rows, wanted)
             frames = new_sounds.frames_of(features)
-            highest = torch.stack([measure(features) for measure in measures]).amax(dim=0)
-            lasting = by_frame(evidence_of(highest), frames.shape[0])
-            return torch.cat([frames, lasting[:, None]], dim=1)
+            count = frames.shape[0]
+            ratios = torch.stack([measure(features) for measure in measures], dim=1)
+            columns = [frames, by_frame(evidence_of(ratios.amax(dim=1)), count)[:, None]]
+            if with_clues:
+                background = by_frame(features.pooled(front_end.background).values, count)
+                columns += [by_frame(ratios, count), features.spectra[wanted], background]
+            return torch.cat(columns, dim=1)
 
         def score(frames: Tensor, wanted: slice) -> Tensor:
-            evidence = new_sounds.evidence(frames[:, :-1], wanted).logaddexp(frames[wanted, -1])
-            is_switching = new_sounds.is_switching(frames[:, :-1], wanted)
-            return score_of(torch.where(is_switching, USUAL_EVIDENCE, evidence))
+            sudden = new_sounds.evidence(frames[:, :own], wanted)
+            evidence = sudden.logaddexp(frames[wanted, own])
+            is_switching = new_sounds.is_switching(frames[:, :own], wanted)
+            scores = score_of(torch.where(is_switching, USUAL_EVIDENCE, evidence))
+            if not with_clues:
+                return scores
+            return torch.cat([scores[:, None], sudden[:, None], frames[wanted, own + 1 :]], dim=1)
 
         before = FRAMES_PER_STEP * max(view.context_steps for view in views)
         after = FRAMES_PER_STEP * front_end.background.after
