@@ -1,37 +1,70 @@
-"""`detect --report`: timelines, and the events ranked, in one page of bounded size."""
+"""The report of `detect` and `scan`: events to review, and timelines, in a bounded page."""
 
+import base64
+import csv
+import io
 import math
-from collections.abc import Sequence
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 
-from audioanom.audio.features import LogMel, mel_filters
-from audioanom.audio.reading import opened
+from audioanom.errors import AudioanomError, first_line, warn
 from audioanom.inference.detector import Detector
-from audioanom.inference.events import Event, Frames
-from audioanom.report import media, page
+from audioanom.inference.events import MIN_EVENT_S, Event, Frames, find_events
+from audioanom.report import axes, clips, kinds, media, page
 
-# What the page holds in full; with the sizes below, they keep it under 16 MB.
-MAX_TIMELINES, MAX_CARDS, MAX_ROWS, MAX_MARKS = 30, 150, 2000, 300
-COLUMNS = 1600  # pixels across a timeline
-CLIP_S, LEAD_S = 8, 1  # the longest clip, and the audio that it keeps around its event
-BEFORE_S = 8  # the audio before an event that its spectrum is compared with
-FULL_BAR_DB, NOTABLE_DB = 20, 2  # the change that fills a bar, and the least that is put in words
+# What the page holds in full; with the sizes of clips and pictures, they keep it under 20 MB.
+MAX_TIMELINES, MAX_CLIPS, MAX_ROWS, MAX_MARKS = 30, 150, 2000, 200
+COLUMNS = 1200  # pixels across a timeline
+LOWER_SHARES = (0.5, 0.6, 0.7, 0.8, 0.9)  # the slider's steps down, of the way from 1 to threshold
+HIGHER_STEPS = 40
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class FileScores:
     file: Path
     seconds: float
-    scores: np.ndarray  # the highest in each column
+    scores: np.ndarray  # the highest in each column; NaN where nothing was scored
     events: Sequence[Event]
     start: datetime | None
     score: float | None  # for the whole file
+    has_frozen: bool
+    ongoing_s: float  # how far into it an event of an earlier file reaches
+
+    def kept_up_to(self, event: Event) -> float:
+        """The highest threshold that keeps an event. A frozen input is one at any threshold."""
+        return math.inf if self.has_frozen and event.cause == "no_signal" else event.score
+
+
+@dataclass(eq=False)
+class Row:
+    """An event that the page lists."""
+
+    rank: int
+    scored: FileScores
+    event: Event
+    clip: clips.Clip | None = None
+
+    @property
+    def time(self) -> datetime | None:
+        return self.scored.start and self.scored.start + timedelta(seconds=self.event.onset_s)
+
+    @property
+    def saved_line(self) -> str:
+        """Its line of CSV, in base64 since a file's name need not be valid text.
+
+        An absolute path works from any folder, and no spreadsheet reads it as a formula.
+        """
+        line, event = io.StringIO(), self.event
+        cells = self.scored.file.resolve(), round(event.onset_s, 3), round(event.offset_s, 3)
+        csv.writer(line, quoting=csv.QUOTE_NONNUMERIC).writerow(cells)
+        return base64.b64encode(os.fsencode(line.getvalue())).decode()
 
 
 class DetectionReport:
@@ -40,7 +73,13 @@ class DetectionReport:
     def __init__(self, detector: Detector | None, model: str, channel: int | None) -> None:
         self._detector, self._model, self._channel = detector, model, channel
         self._threshold = detector.event_finder().threshold if detector else None
-        self._heard: list[FileScores] = []
+        self._files: dict[Path, FileScores] = {}
+        self._ongoing_s = 0.0  # how far the latest event reaches past the latest file
+        self._unreadable: dict[Path, str] = {}
+        self._counts_below: dict[float, int] = {}  # of events, at thresholds below the one in use
+        if self._threshold and self._threshold > 1:
+            lower = 1 + (self._threshold - 1) * np.array(LOWER_SHARES)
+            self._counts_below = {float(page.figure(threshold)): 0 for threshold in lower}
 
     def add(
         self,
@@ -50,117 +89,158 @@ class DetectionReport:
         start: datetime | None = None,
         score: float | None = None,
     ) -> None:
+        """`start` is the file's clock time, and `score` its summary. A file counts only once."""
+        if (resolved := file.resolve()) in self._files:
+            return
         seconds = float(frames.end_s[-1])
         column_s = max(seconds / COLUMNS, (frames.end_s - frames.start_s).max())
-        columns = ((frames.start_s + frames.end_s) / 2 // column_s).astype(int)
-        highest = np.full(columns[-1] + 1, frames.score.min(), np.float32)  # a gap is drawn low
-        np.maximum.at(highest, columns, frames.score.astype(np.float32))
-        self._heard.append(FileScores(file, seconds, highest, events, start, score))
+        count = max(1, int(seconds / column_s))
+        columns = ((frames.start_s + frames.end_s) / 2 * count / seconds).astype(int)
+        highest = np.full(count, np.nan, np.float32)
+        np.fmax.at(highest, columns, frames.score.astype(np.float32))
+        has_frozen = frames.frozen is not None and bool(frames.frozen.any())
+        self._files[resolved] = FileScores(
+            file, seconds, highest, events, start, score, has_frozen, self._ongoing_s
+        )
+        beyond_s = max([self._ongoing_s, *(event.offset_s for event in events)]) - seconds
+        self._ongoing_s = beyond_s if beyond_s > MIN_EVENT_S else 0
+        for threshold in self._counts_below:
+            self._counts_below[threshold] += len(find_events(frames, threshold))
 
     def write(self, path: Path, failures: Sequence[str], warnings: Sequence[str] = ()) -> None:
         """Reads again the files that it shows."""
-        ranked = sorted(
-            ((heard.file, event) for heard in self._heard for event in heard.events),
-            key=lambda pair: -pair[1].score,
+        files = sorted(
+            self._files.values(), key=lambda one: (not one.events, -np.nanmax(one.scores))
         )
-        ranks = {pair: rank for rank, pair in enumerate(ranked[:MAX_ROWS], start=1)}
-        by_score = sorted(self._heard, key=lambda heard: -heard.scores.max())
-        timelines, cards = [], {}
-        for place, heard in enumerate(by_score):
-            own = {e: rank for e in heard.events if (rank := ranks.get((heard.file, e)))}
-            shown = [event for event, rank in own.items() if rank <= MAX_CARDS]
-            if place >= MAX_TIMELINES and not shown:
-                break
-            self._choose_bands(heard.file)
-            spans = [span for event in shown for span in _spans(event)]
-            excerpts = media.Excerpts(spans, self._rate)
-            blocks = excerpts.passing(media.read_again(heard.file, self._rate, self._channel))
-            pooled = math.ceil(heard.seconds * self._rate / self._log_mel.frame / COLUMNS)
-            columns = media.spectra(blocks, self._log_mel, pooled)
-            if place < MAX_TIMELINES:
-                timelines.append(self._timeline(heard, own, columns))
-            for index, event in enumerate(shown):
-                cards[own[event]] = self._card(event, excerpts[2 * index], excerpts[2 * index + 1])
+        found = [(one, event) for one in files for event in one.events]
+        found.sort(key=lambda pair: -pair[1].score)
+        rows = [Row(rank, *pair) for rank, pair in enumerate(found[:MAX_ROWS], start=1)]
+        groups = self._groups(rows) if self._detector else [[row] for row in rows]
+        self._add_clips(groups)
+        timelines = [self._timeline(one, rows) for one in files[:MAX_TIMELINES]]
+        for message in self._unreadable.values():
+            warn(message)
         page.write_page(
             "detection.html",
             path,
+            [one.file for one in files],
             model=self._model,
             synthetic=self._detector and self._detector.settings.synthetic,
             threshold=self._threshold,
-            heard=self._heard,
-            event_count=len(ranked),
-            ranks=ranks,
-            cards=cards,
+            steps=self._slider_steps(np.array([one.kept_up_to(event) for one, event in found])),
+            checked=files,
+            event_count=len(found),
+            rows=rows,
+            groups=groups,
+            trend=_trend(files),
             timelines=timelines,
             failures=failures,
-            warnings=warnings,
+            warnings=[*warnings, *self._unreadable.values()],
         )
 
-    def _choose_bands(self, file: Path) -> None:
-        if self._detector:
-            self._rate, self._log_mel = self._detector.sample_rate, self._detector.scorer.spectra()
-        else:
-            with opened(file) as timeline:
-                self._rate = rate = round(timeline.rate)
-            size = 32 * round(rate / 500)
-            self._log_mel = LogMel(size, mel_filters(rate, size, 96, (0, rate / 2)))
-        self._centres_hz = page.band_centres_hz(self._log_mel, self._rate)
+    @contextmanager
+    def _noting_failure(self, file: Path) -> Iterator[None]:
+        """A recorder may have deleted the file since it was scored. Its events still count."""
+        try:
+            yield
+        except (AudioanomError, OSError) as error:
+            self._unreadable[file] = f"{file} has no clips or picture: {first_line(error)}"
 
-    def _timeline(
-        self, heard: FileScores, ranks: dict[Event, int], columns: torch.Tensor
-    ) -> dict[str, Any]:
-        # A logarithmic axis, from 0 at the top to 100.
-        logs = np.log(np.append(heard.scores, self._threshold or 1).clip(min=1e-3))
-        heights = 6 + 88 * (logs.max() - logs) / max(np.ptp(logs), 1e-3)
-        places = 100 * (np.arange(len(heard.scores)) + 0.5) / len(heard.scores)
-        return {
-            "heard": heard,
-            "picture": media.picture(columns),
-            "frequency_ticks": page.frequency_ticks(self._centres_hz),
-            "points": " ".join(map("{:.2f},{:.1f}".format, places, heights)),
-            "threshold_at": heights[-1],
-            "marks": sorted(ranks.items(), key=lambda pair: pair[1])[:MAX_MARKS],
-            "time_ticks": page.time_ticks(heard.seconds),
+    def _rate(self, file: Path) -> int:
+        return self._detector.sample_rate if self._detector else media.own_rate(file)
+
+    def _excerpts(
+        self, rows: Sequence[Row], span_of: Callable[[Row], media.Span]
+    ) -> Iterator[tuple[Row, np.ndarray, int]]:
+        """Each row with its audio and rate, reading each file once."""
+        by_file: dict[Path, list[Row]] = {}
+        for row in rows:
+            by_file.setdefault(row.scored.file, []).append(row)
+        for file, own in by_file.items():
+            with self._noting_failure(file):
+                blocks = media.read_again(file, rate := self._rate(file), self._channel)
+                for index, audio in media.excerpts(blocks, [*map(span_of, own)], rate):
+                    yield own[index], audio, rate
+
+    def _groups(self, rows: Sequence[Row]) -> list[list[Row]]:
+        signatures = {row: kinds.stated_signature(row.event) for row in rows}
+        passing = [row for row in rows if kinds.needs_audio(row.event)]
+        for row, audio, rate in self._excerpts(
+            passing, lambda row: kinds.signature_span(row.event)
+        ):
+            signatures[row] = kinds.measured_signature(row.event, audio, rate)
+        indices = kinds.kinds_of([row.event for row in rows], [*signatures.values()])
+        return [[rows[index] for index in kind] for kind in indices]
+
+    def _add_clips(self, groups: Sequence[Sequence[Row]]) -> None:
+        """The groups take turns, so that a faint kind of sound can be heard too."""
+
+        def span_of(row: Row) -> media.Span:
+            return clips.clip_span(row.event, row.scored.seconds)
+
+        turns = {row: turn for group in groups for turn, row in enumerate(group)}
+        chosen = sorted(turns, key=turns.__getitem__)[:MAX_CLIPS]
+        for row, audio, rate in self._excerpts(chosen, span_of):
+            row.clip = clips.make_clip(row.event, span_of(row)[0], audio, rate)
+
+    def _slider_steps(self, scores: np.ndarray) -> list[tuple[float, int]]:
+        """Thresholds in rising order, each with its number of events."""
+        if not self._threshold or self._threshold < 0:
+            return []
+        threshold = self._threshold
+        highest = scores[np.isfinite(scores)].max(initial=threshold)
+        higher = np.geomspace(threshold, 1.02 * highest, HIGHER_STEPS)
+        rounded = sorted({float(page.figure(step)) for step in higher})
+        return [
+            *((step, count) for step, count in self._counts_below.items() if step < threshold),
+            (threshold, len(scores)),
+            *((step, int((scores >= step).sum())) for step in rounded if step > threshold),
+        ]
+
+    def _timeline(self, scored: FileScores, rows: Sequence[Row]) -> dict[str, Any]:
+        is_scored = np.isfinite(scored.scores)
+        axis = axes.ScoreAxis.holding(scored.scores[is_scored], self._threshold or 1)
+        # Each column is a level stroke. The pen lifts over a gap, which must not look normal.
+        lefts = 100 * np.arange(len(is_scored)) / len(is_scored)
+        pens = np.where(np.append(False, is_scored[:-1]), "L", "M")
+        stroke = f"{{}}{{:.2f}} {{:.0f}}h{100 / len(is_scored):.2f}".format
+        parts = pens[is_scored], lefts[is_scored], axis.place(scored.scores[is_scored])
+        timeline = {
+            "scored": scored,
+            "axis": axis,
+            "path": "".join(map(stroke, *parts)),
+            "highest": np.nanmax(scored.scores),
+            "marks": [row for row in rows if row.scored is scored][:MAX_MARKS],
+            "time_ticks": axes.time_ticks(0, scored.seconds),
+            "picture": None,
         }
-
-    def _card(self, event: Event, before: np.ndarray, clip: np.ndarray) -> dict[str, Any]:
-        start_s, seconds = _spans(event)[1][0], len(clip) / self._rate
-        columns, earlier = (media.spectra([one], self._log_mel) for one in (clip, before))
-        shares = np.clip((np.array([event.onset_s, event.offset_s]) - start_s) / seconds, 0, 1)
-        first, last = (shares * len(columns)).astype(int).clip(max=len(columns) - 1)
-        during = columns[first : last + 1]
-        around = earlier if len(earlier) >= 8 else columns
-        usual = around.median(0).values
-        if self._detector:
-            usual = self._detector.scorer.usual_spectrum(usual, during.median(0).values)
-        power = during.logsumexp(dim=0) - math.log(len(during))
-        excess_db = media.DECIBELS * (power - usual).numpy()
-        bars = 50 * excess_db / max(FULL_BAR_DB, np.abs(excess_db).max())
-        return {
-            "picture": media.picture(columns),
-            "frequency_ticks": page.frequency_ticks(self._centres_hz),
-            "sound": media.sound(clip, self._rate),
-            "span": 100 * shares,
-            "bars": bars[::-1].round(1).tolist(),
-            "unusual": _in_words(excess_db, self._centres_hz),
-        }
+        with self._noting_failure(scored.file):
+            bands = media.mel_bands(rate := self._rate(scored.file))
+            pooled = math.ceil(scored.seconds * rate / bands.frame / COLUMNS)
+            blocks = media.read_again(scored.file, rate, self._channel)
+            if len(columns := media.spectra(blocks, bands, pooled)):
+                timeline["picture"] = media.picture(columns)
+                timeline["frequency_ticks"] = axes.frequency_ticks(media.centres_hz(bands, rate))
+        return timeline
 
 
-def _spans(event: Event) -> list[tuple[float, float]]:
-    """What came before, and the clip: from just before the onset, or else around the peak."""
-    start_s = max(0, event.onset_s - LEAD_S, event.peak_s + 2 * LEAD_S - CLIP_S)
-    before = max(0, event.onset_s - BEFORE_S), event.onset_s
-    return [before, (start_s, min(start_s + CLIP_S, event.offset_s + LEAD_S))]
-
-
-def _in_words(excess_db: np.ndarray, centres_hz: np.ndarray) -> str:
-    """The bands around the largest difference that reach half of it."""
-    peak = int(np.abs(excess_db).argmax())
-    if abs(excess_db[peak]) < NOTABLE_DB:
-        return "No band stands out"
-    weak = np.flatnonzero(np.convolve(excess_db / excess_db[peak] > 0.5, np.ones(3), "same") == 0)
-    low = min(peak, weak[weak < peak].max(initial=-2) + 2)
-    high = max(peak, weak[weak > peak].min(initial=len(excess_db) + 1) - 2)
-    where = " to ".join(dict.fromkeys(page.hertz(centres_hz[band]) for band in (low, high)))
-    how = "louder" if excess_db[peak] > 0 else "quieter"
-    return f"{where}: up to {abs(excess_db[peak]):.0f} dB {how} than usual"
+def _trend(files: Sequence[FileScores]) -> dict[str, Any] | None:
+    """The summary scores against the date, in the zone of the first file that states one."""
+    dated = [(one.start, one.score, one) for one in files if one.start and one.score is not None]
+    zone = next((start.tzinfo for start, *_ in dated if start.tzinfo), None)
+    times = [(at.astimezone(zone) if at.tzinfo else at).replace(tzinfo=None) for at, *_ in dated]
+    if len(set(times)) < 2:
+        return None
+    scores = [score for _, score, _ in dated]
+    axis, (places, ticks) = axes.ScoreAxis.holding(scores), axes.date_axis(times)
+    dots: dict[bool, set[str]] = {False: set(), True: set()}  # a set, so that their size is bounded
+    for left, top, (*_, one) in zip(places, axis.place(scores), dated, strict=True):
+        dots[bool(one.events or one.ongoing_s)].add(f"M{left:.1f} {top:.0f}h0")
+    return {
+        "axis": axis,
+        "dots": {has_events: "".join(sorted(paths)) for has_events, paths in dots.items()},
+        "ticks": ticks,
+        "first": min(times).replace(tzinfo=zone),
+        "last": max(times).replace(tzinfo=zone),
+        "undated": len(files) - len(dated),
+    }

@@ -6,17 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import torch
-
-from audioanom.audio.features import LogMel
 from audioanom.inference.classifier import Classifier
 from audioanom.inference.diagnoses import CLEAN, SILENCE, Diagnosis, Summary
-from audioanom.report import media, page
+from audioanom.report import axes, media, page
 
 # What the page holds in full; they keep it under 16 MB.
 MAX_TIMELINES, MAX_EXAMPLES, MAX_ROWS = 40, 120, 2000
 COLUMNS, CELLS = 1200, 600  # across a timeline: pixels of its picture, and steps of its lanes
-FRAME, BANDS = 512, 64  # of the picture: samples in a frame, and rows
 
 
 @dataclass(frozen=True)
@@ -30,10 +26,8 @@ class FileDiagnoses:
 class DiagnosisReport:
     def __init__(self, classifier: Classifier, model: Path | None, channel: int | None) -> None:
         self._classifier, self._model, self._channel = classifier, model, channel
-        # Linear bands, since band limits and codecs show in the treble.
-        bins = torch.arange(FRAME // 2 + 1) * BANDS // (FRAME // 2 + 1)
-        self._bands = LogMel(FRAME, torch.nn.functional.one_hot(bins).float())
-        self._checked: list[FileDiagnoses] = []
+        self._bands = media.linear_bands()  # band limits and codecs show in the treble
+        self._checked: dict[Path, FileDiagnoses] = {}
 
     def add(self, file: Path, rows: Sequence[Diagnosis], summary: Summary) -> None:
         lanes: dict[str, list[tuple[float, float]]] = {k: [] for k in summary.shares if k != CLEAN}
@@ -43,11 +37,11 @@ class DiagnosisReport:
             spans.append((spans.pop()[0] if joins else row.start_s, row.end_s))
         likeliest = {row.label: row for row in sorted(rows, key=lambda row: row.probability)}
         clearest = {label: likeliest[label] for label in summary.faults}
-        self._checked.append(FileDiagnoses(file, summary, lanes, clearest))
+        self._checked.setdefault(file.resolve(), FileDiagnoses(file, summary, lanes, clearest))
 
     def write(self, path: Path, failures: Sequence[str], warnings: Sequence[str] = ()) -> None:
         """Reads again the files that it shows."""
-        ranked = sorted(self._checked, key=lambda one: -one.summary.faulty_share)
+        ranked = sorted(self._checked.values(), key=lambda one: -one.summary.faulty_share)
         timelines, examples_left = [], MAX_EXAMPLES
         for checked in ranked[:MAX_TIMELINES]:
             examples = [*checked.clearest.values()][:examples_left]
@@ -58,6 +52,7 @@ class DiagnosisReport:
         page.write_page(
             "diagnosis.html",
             path,
+            [one.file for one in ranked],
             model=self._model,
             synthetic=self._classifier.settings.synthetic,
             checked=ranked,
@@ -72,13 +67,18 @@ class DiagnosisReport:
 
     def _timeline(self, checked: FileDiagnoses, examples: Sequence[Diagnosis]) -> dict[str, Any]:
         rate, seconds = self._classifier.sample_rate, checked.summary.seconds
-        excerpts = media.Excerpts([(row.start_s, row.end_s) for row in examples], rate)
-        blocks = excerpts.passing(media.read_again(checked.file, rate, self._channel))
-        columns = media.spectra(blocks, self._bands, math.ceil(seconds * rate / FRAME / COLUMNS))
+        pooled = math.ceil(seconds * rate / self._bands.frame / COLUMNS)
+        columns = media.spectra(
+            media.read_again(checked.file, rate, self._channel), self._bands, pooled
+        )
+        spans = [(row.start_s, row.end_s) for row in examples]
+        excerpts = dict(
+            media.excerpts(media.read_again(checked.file, rate, self._channel), spans, rate)
+        )
         return {
             "checked": checked,
             "picture": media.picture(columns),
-            "time_ticks": page.time_ticks(seconds),
+            "time_ticks": axes.time_ticks(0, seconds),
             # Without loss, since an mp3 would add a fault of its own.
             "examples": [
                 (row, media.sound(excerpts[index], rate, lossless=True))

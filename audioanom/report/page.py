@@ -1,22 +1,20 @@
-"""Filling a report's template, and the axes that every report draws."""
+"""Filling a report's template, and writing times, frequencies and paths for it."""
 
-import math
+import base64
+import hashlib
+import os
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import jinja2
-import numpy as np
 
-from audioanom.audio.features import LogMel
 from audioanom.files import replacing
 
-TICK_STEPS_S = (0.1, 0.5, 1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21600, 86400)
-TICKS_HZ = (100, 500, 1000, 2000, 4000, 8000, 16000, 32000)
 
-Ticks = list[tuple[float, str]]  # a place from 0 to 100, and its text
-
-
-def write_page(template: str, path: Path, **values: Any) -> None:
+def write_page(template: str, path: Path, files: Iterable[Path], **values: Any) -> None:
+    """The page names the folder that holds all `files` once, and each file from there."""
+    folder = _shared_folder(files)
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("audioanom.report"),
         autoescape=True,
@@ -24,10 +22,25 @@ def write_page(template: str, path: Path, **values: Any) -> None:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"clock": clock, "percent": percent}
+    prefix = f"{folder}{os.sep}" if folder else ""
+    environment.filters |= {
+        "clock": clock,
+        "percent": percent,
+        "hertz": hertz,
+        "figure": figure,
+        "in_folder": lambda name: str(name).removeprefix(prefix),
+        "sha256": lambda text: base64.b64encode(hashlib.sha256(text.encode()).digest()).decode(),
+    }
     with replacing(path, keep_hard_links=True) as partial:
-        text = environment.get_template(template).render(values)
+        text = environment.get_template(template).render(values, folder=folder)
         partial.write_text(text, encoding="utf-8", errors="replace")
+
+
+def _shared_folder(files: Iterable[Path]) -> str:
+    try:
+        return os.path.commonpath([file.parent for file in files]).rstrip(os.sep)
+    except ValueError:  # there are none, or only some are absolute
+        return ""
 
 
 def clock(seconds: float) -> str:
@@ -44,18 +57,6 @@ def hertz(frequency: float) -> str:
     return f"{frequency / 1000:.3g} kHz" if frequency >= 1000 else f"{frequency:.0f} Hz"
 
 
-def time_ticks(seconds: float) -> Ticks:
-    step = next((step for step in TICK_STEPS_S if seconds / step <= 12), seconds / 10)
-    times = step * np.arange(math.ceil(0.97 * seconds / step))
-    return [(100 * at / seconds, clock(at).removesuffix(".0")) for at in times.tolist()]
-
-
-def band_centres_hz(log_mel: LogMel, rate: int) -> np.ndarray:
-    return log_mel.filters.argmax(dim=0).numpy() * rate / log_mel.frame
-
-
-def frequency_ticks(centres_hz: np.ndarray) -> Ticks:
-    """From the top of a picture down."""
-    heights = 100 - 100 * (np.arange(len(centres_hz)) + 0.5) / len(centres_hz)
-    inside = [hz for hz in TICKS_HZ if hz < 0.9 * centres_hz.max()]
-    return [(float(np.interp(hz, centres_hz, heights)), hertz(hz)) for hz in inside]
+def figure(score: float) -> str:
+    """Three significant digits, with no exponent below a million."""
+    return f"{float(f'{score:.3g}'):g}"
