@@ -14,7 +14,18 @@ from audioanom.commands import COMMANDS
 from audioanom.models import BUILT_IN
 
 LAYERS = [  # each may import only from those after it
-    *("__main__", "fit", "cli", "commands", "training", "data", "report", "config", "models"),
+    *(
+        "__main__",
+        "fit",
+        "cli",
+        "commands",
+        "live",
+        "training",
+        "data",
+        "report",
+        "config",
+        "models",
+    ),
     *("detectors", "classifiers", "inference", "audio"),
     *("run_folder", "validation", "files", "errors"),
 ]
@@ -65,8 +76,11 @@ def test_commands_import_only_what_they_need(arguments, status, absent):
     assert not absent & loaded
 
 
-@pytest.mark.parametrize("module", ["audio.reading", "inference.events", "commands.event_formats"])
-def test_decoding_events_and_output_formats_import_no_torch(module):
+@pytest.mark.parametrize(
+    "module",
+    ["audio.reading", "inference.events", "commands.event_formats", "live.folder", "live.network"],
+)
+def test_decoding_sources_events_and_output_formats_import_no_torch(module):
     code = f"import sys, audioanom.{module}; print('torch' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code]) == b"False\n"
 

@@ -5,13 +5,13 @@ import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
 from audioanom.errors import AudioanomError, first_line, warn
 
-MAX_READ_BYTES = 1 << 20  # a live pipe gives less
+MAX_READ_BYTES = 1 << 18  # a live pipe gives less
 BLOCK_S = 0.25  # the least that is scored at once, since each pass has a fixed cost
 FILE_SIGNATURE = re.compile(
     rb"RIF[FX]|RF64|riff|fLaC|OggS|FORM|NIST|caff|wvpk|\.snd|#!AMR|FLV\x01|ID3[\x02-\x04]\0"
@@ -24,11 +24,14 @@ MIN_PROOF_FRAMES, PROBE_BYTES = 3, 1 << 15
 
 
 def piped_blocks(rate: int, channels: int) -> Iterator[np.ndarray]:
-    pipe, held, width = cast(io.BufferedReader, sys.stdin.buffer), b"", 2 * channels
-    is_first = True
+    """Each as soon as it arrives, once the opening has shown that this is PCM."""
+    held, width, is_first = b"", 2 * channels, True
+    # Past the buffer, if there is one: Python aborts at exit if a waiting thread holds its lock.
+    pipe: Any = sys.stdin.buffer
+    read = pipe.raw.read if hasattr(pipe, "raw") else pipe.read1
     while True:
-        held += (data := pipe.read1(MAX_READ_BYTES))
-        if data and len(held) < BLOCK_S * rate * width:
+        held += (data := read(MAX_READ_BYTES))
+        if data and len(held) < (BLOCK_S * rate if is_first else 1) * width:
             continue
         if is_first and (FILE_SIGNATURE.match(held) or _is_compressed(held[:PROBE_BYTES])):
             raise AudioanomError(
