@@ -7,11 +7,10 @@ from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
-import av
-
 MAX_CHUNKS, MAX_CHUNK_BYTES = 64, 1 << 16  # of a WAV's metadata; a damaged file may claim any
 BEXT_ORIGINATION = slice(320, 338)  # the date and time in a bext chunk, by EBU Tech 3285
 FIRST_REAL_YEAR = 1981  # a clock that was never set counts from 1904, 1970 or 1980
+STAMPED_SUFFIXES = (".mp4", ".m4a", ".m4v", ".mov", ".3gp", ".mkv", ".mka", ".webm", ".mxf")
 GUANO = re.compile(r"^Timestamp:\s*(\S+)", re.MULTILINE)
 AUDIOMOTH = re.compile(
     r"Recorded at (\d\d:\d\d:\d\d(?:\.\d+)?) (\d\d)/(\d\d)/(\d{4}) "
@@ -36,7 +35,7 @@ def container_time(file: Path) -> datetime | None:
         text = chunks.get(b"bext", "")[BEXT_ORIGINATION]
         found = re.fullmatch(r"(\d{4}).(\d\d).(\d\d)(\d\d).(\d\d).(\d\d)", text)
         return _parsed("{}-{}-{}T{}:{}:{}".format(*found.groups())) if found else None
-    tags, _ = _header(file)
+    tags = _header(file)[0] if file.suffix.lower() in STAMPED_SUFFIXES else {}
     return _parsed(tags.get("com.apple.quicktime.creationdate") or tags.get("creation_time", ""))
 
 
@@ -53,6 +52,8 @@ def _parsed(text: str) -> datetime | None:
 
 def _header(file: Path) -> tuple[dict[str, str], float | None]:
     """The tags, and the length in seconds."""
+    import av  # only some files pay for its import
+
     if file.is_file():  # a pipe can be read only once
         # No protocol is allowed, so that a playlist cannot make FFmpeg open anything else.
         options = {"protocol_whitelist": "none", "probesize": "32768"}

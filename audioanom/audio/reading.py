@@ -49,25 +49,25 @@ class MonoResampler:
 
     def __call__(self, block: np.ndarray, last: bool = False) -> np.ndarray:
         """`block` is (time,) or (time, channels): floats within ±1, or signed integer PCM."""
-        return self.resampled(self.mono(block, last), last)
+        return self.resampled(self.mono(block, last, self._source), last)
 
     def resampled(self, mono: np.ndarray, last: bool) -> np.ndarray:
         return self._resampler.resample_chunk(mono, last) if self._resampler else mono
 
-    def mono(self, block: np.ndarray, last: bool) -> np.ndarray:
+    def mono(self, block: np.ndarray, last: bool, source: str) -> np.ndarray:
         if block.dtype.kind == "i" and block.dtype.itemsize <= 4:
             block = block / -float(np.iinfo(block.dtype).min)
         if block.dtype.kind != "f" or block.ndim not in (1, 2):
             raise AudioanomError(
-                f"{self._source} must be floats or 8 to 32-bit signed PCM, shaped (time,) or "
+                f"{source} must be floats or 8 to 32-bit signed PCM, shaped (time,) or "
                 f"(time, channels), not {block.dtype} shaped {block.shape}"
             )
         channels = block if block.ndim == 2 else block[:, None]
-        require_channels(channels.shape[1], self._source)
+        require_channels(channels.shape[1], source)
         with np.errstate(all="ignore"):
             mono = np.array(self._downmix(channels.astype(np.float32, copy=False), last))
         if not np.abs(mono).max(initial=0) < MAX_SAMPLE:
-            raise AudioanomError(f"{self._source} holds NaN, infinite or absurdly large samples")
+            raise AudioanomError(f"{source} holds NaN, infinite or absurdly large samples")
         return mono
 
 

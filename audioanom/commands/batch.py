@@ -2,15 +2,16 @@
 
 import sys
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import torch
 from torch.utils.data import DataLoader
 from tqdm import tqdm
 
+from audioanom.audio.consecutive import Recording
 from audioanom.audio.reading import is_audio
 from audioanom.errors import AudioanomError, first_line, inform, warn
 from audioanom.files import files_below
@@ -19,6 +20,8 @@ MIN_FILES_PER_WORKER = 8  # fewer do not repay starting it
 MAX_WORKERS, MAX_FILES_PER_TASK = 16, 16
 
 Result = TypeVar("Result")
+Work = Callable[[Any], Iterator[tuple[Path, Any]]]  # from a task to each file's result or error
+Outcome = tuple[Path, Any, str | None, list[str]]  # a file, its result, its failure, its warnings
 
 
 def listed_files(paths: Sequence[Path]) -> list[Path]:
@@ -42,50 +45,85 @@ class Batch(Generic[Result]):
     def __init__(
         self, files: Sequence[Path], work: Callable[[Path], Result], device: torch.device
     ) -> None:
-        self._files, self._work = files, work
+        def work_on(file: Path) -> Iterator[tuple[Path, Result | Exception]]:
+            try:
+                yield file, work(file)
+            except Exception as error:  # whatever one file does to a decoder, the rest go on
+                yield file, error
+
+        self._plan(files, work_on, len(files), device)
+
+    def _plan(self, tasks: Sequence[Any], work: Work, files: int, device: torch.device) -> None:
+        self._tasks, self._work, self._file_count = tasks, work, files
         # A short file cannot keep several threads busy, but each core can take its own files.
         # Only a fork starts without importing torch again, and only Linux makes it safe.
         can_fork = sys.platform == "linux" and device.type == "cpu"
-        workers = min(torch.get_num_threads(), len(files) // MIN_FILES_PER_WORKER, MAX_WORKERS)
+        workers = min(torch.get_num_threads(), len(tasks) // MIN_FILES_PER_WORKER, MAX_WORKERS)
         self._workers = workers if can_fork and workers > 1 else 0
         self.failures: list[str] = []
+        self.failed_files: list[Path] = []
+        self.warnings: list[str] = []
 
     def __iter__(self) -> Iterator[tuple[Path, Result]]:
-        together = min(MAX_FILES_PER_TASK, 1 + len(self._files) // 100) if self._workers else 1
-        groups: DataLoader[Path] = DataLoader(
-            self._files,  # type: ignore[arg-type]
-            together,
-            num_workers=self._workers,
-            collate_fn=lambda files: list(map(self._outcome, files)),
-            multiprocessing_context="fork" if self._workers else None,
-        )
-        outcomes = zip(chain.from_iterable(groups), self._files, strict=True)
-        for (result, failure, caught), file in tqdm(
-            outcomes, total=len(self._files), unit="file", leave=False, delay=1, disable=None
+        outcomes: Iterable[Iterable[Outcome]] = map(self._outcomes, self._tasks)
+        if self._workers:
+            outcomes = DataLoader(
+                self._tasks,  # type: ignore[arg-type]
+                min(MAX_FILES_PER_TASK, 1 + len(self._tasks) // 100),
+                num_workers=self._workers,
+                collate_fn=lambda tasks: [one for task in tasks for one in self._outcomes(task)],
+                multiprocessing_context="fork",
+            )
+        for file, result, failure, caught in tqdm(
+            chain.from_iterable(outcomes),
+            total=self._file_count,
+            unit="file",
+            leave=False,
+            delay=1,
+            disable=None,
         ):
+            self.warnings += caught
             for warning in caught:
                 warn(warning)
             if failure:
                 tqdm.write(f"audioanom: {failure}", sys.stderr)
                 self.failures.append(failure)
+                self.failed_files.append(file)
             else:
                 yield file, result
 
-    def _outcome(self, file: Path) -> tuple[Result | None, str | None, list[str]]:
-        result = failure = None
-        with warnings.catch_warnings(record=True) as caught:
-            try:
-                result = self._work(file)
-            except AudioanomError as error:
-                failure = str(error)
-            except OSError as error:
-                failure = f"{file}: {error.strerror or error}"
-            except Exception as error:  # whatever one file does to a decoder, the rest go on
-                failure = f"{file}: unexpected {type(error).__name__}: {first_line(error)}"
-        return result, failure, [str(warning.message) for warning in caught]
+    def _outcomes(self, task: Any) -> Iterator[Outcome]:
+        results = self._work(task)
+        while True:
+            with warnings.catch_warnings(record=True) as caught:
+                if not (done := next(results, None)):
+                    return
+            file, result = done
+            failure = _described(file, result) if isinstance(result, Exception) else None
+            yield file, None if failure else result, failure, [str(w.message) for w in caught]
 
     def require_all(self, done: str) -> None:
         if self.failures:
             raise AudioanomError(
-                f"{len(self.failures)} of {len(self._files)} files could not be {done}"
+                f"{len(self.failures)} of {self._file_count} files could not be {done}"
             )
+
+
+class RunBatch(Batch[Result]):
+    """For work that takes a run of consecutive files together, and gives a result for each."""
+
+    def __init__(
+        self,
+        runs: Sequence[Sequence[Recording]],
+        work: Callable[[Sequence[Recording]], Iterator[tuple[Path, Result | Exception]]],
+        device: torch.device,
+    ) -> None:
+        self._plan(runs, work, sum(map(len, runs)), device)
+
+
+def _described(file: Path, error: Exception) -> str:
+    if isinstance(error, AudioanomError):
+        return str(error)
+    if isinstance(error, OSError):
+        return f"{file}: {error.strerror or error}"
+    return f"{file}: unexpected {type(error).__name__}: {first_line(error)}"

@@ -2,50 +2,78 @@
 
 import sys
 from argparse import ArgumentParser, Namespace
+from collections import Counter
+from collections.abc import Sequence
 
-from audioanom.commands.arguments import add_detector, add_paths, open_detector
+from audioanom.commands.arguments import add_detector, add_paths, add_time, open_detector
+from audioanom.errors import AudioanomError, FaultsFound, unknown
 from audioanom.files import typed_path
+
+ANY = "any"
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_detector(parser)
     add_paths(parser)
+    add_time(parser)
+    add_outputs(parser)
+    parser.add_argument(
+        "--fail-on",
+        action="append",
+        default=[],
+        metavar="CAUSE",
+        help="exit with 3 if an event has it; list several with commas, or give any",
+    )
+
+
+def add_outputs(parser: ArgumentParser) -> None:
+    """Those that `Results` writes."""
     parser.add_argument("--format", choices=("csv", "jsonl", "audacity", "raven"), default="csv")
-    parser.add_argument("--scores", type=typed_path, metavar="FILE", help="every frame, as CSV")
-    parser.add_argument("--report", type=typed_path, metavar="FILE", help="a page of HTML")
+    tables = "as CSV, or by its suffix as .jsonl or .parquet"
+    for option, metavar, does in (
+        ("--summary", "FILE", f"a row for each file, {tables}"),
+        ("--scores", "FILE", f"every frame, {tables}"),
+        ("--report", "FILE", "a page of HTML"),
+        ("--clips", "DIR", "a WAV file for each event"),
+        ("--labels", "DIR", "a file for each recording, with --format audacity or raven"),
+    ):
+        parser.add_argument(option, type=typed_path, metavar=metavar, help=does)
 
 
 def run(args: Namespace) -> None:
-    from audioanom.commands.batch import Batch, listed_files
-    from audioanom.commands.event_formats import EventWriter, score_writer
-    from audioanom.commands.outputs import REPORT, SCORES, require_rereadable, require_writable
-    from audioanom.inference.events import find_events
+    from audioanom.audio.consecutive import consecutive_runs
+    from audioanom.audio.timestamps import Clock
+    from audioanom.commands.batch import RunBatch, listed_files
+    from audioanom.commands.clips import MAX_CLIP_S
+    from audioanom.commands.results import Results
+    from audioanom.inference.consecutive import RunScorer
     from audioanom.inference.model_file import model_path
 
-    detector = open_detector(args)
-    channel = detector.channel_or_own(args.channel)
-    files, threshold = listed_files(args.paths), detector.event_finder().threshold
-    require_writable(
-        [(args.scores, SCORES), (args.report, REPORT)], [*files, model_path(args.model)]
-    )
-    if args.report:
-        from audioanom.report.detection import DetectionReport  # only a report pays for it
-
-        require_rereadable(files)
-        page = DetectionReport(detector, str(args.model), channel)
-    batch = Batch(
-        files,
-        lambda file: detector.score(file, channel=channel, strict=True),
+    clock, detector = Clock.stated(args.time), open_detector(args)
+    unwanted = _unwanted(args.fail_on, detector.scorer.explains)
+    channel, files = detector.channel_or_own(args.channel), listed_files(args.paths)
+    results = Results(args, files, detector, channel, model_path(args.model))
+    batch = RunBatch(
+        consecutive_runs(files, clock),
+        lambda run: RunScorer(detector, channel, MAX_CLIP_S)(run),
         detector.scorer.device,
     )
-    writer = EventWriter(args.format, sys.stdout, detector.sample_rate / 2, len(files) > 1, channel)
-    with score_writer(args.scores) as write_scores:
-        for file, frames in batch:
-            events = find_events(frames, threshold)
-            writer.write(file, frames.end_s[-1], events)
-            write_scores(file, frames)
-            if args.report:
-                page.add(file, frames, events)
-    if args.report:
-        page.write(args.report, batch.failures)
+    causes = Counter[str]()
+    with results.writing(batch, sys.stdout) as write:
+        for _, scored in batch:
+            write(scored)
+            causes.update(event.cause or "of no known cause" for event in scored.events)
     batch.require_all("scored")
+    if found := [f"{n} {cause}" for cause, n in causes.most_common() if {cause, ANY} & unwanted]:
+        raise FaultsFound(f"events found: {', '.join(found)}")
+
+
+def _unwanted(given: Sequence[str], explains: bool) -> set[str]:
+    from audioanom.inference.events import CAUSES
+
+    names = {name.strip().lower() for text in given for name in text.split(",")}
+    for name in sorted(names - {ANY, *CAUSES}):
+        raise unknown("--fail-on cause", name, [ANY, *CAUSES])
+    if names - {ANY} and not explains:
+        raise AudioanomError("this model cannot tell an event's cause; use --fail-on any")
+    return names

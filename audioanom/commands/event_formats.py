@@ -1,21 +1,20 @@
-"""Events as CSV, JSON lines, Audacity labels and Raven selection tables; and frames as CSV."""
+"""Events as CSV, JSON lines, Audacity labels and Raven selection tables."""
 
 import csv
 import json
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from datetime import datetime
-from itertools import repeat
 from pathlib import Path
 from typing import Any, TextIO
 
 from audioanom.audio.timestamps import iso_time, time_at
-from audioanom.files import as_path_cell, csv_table
-from audioanom.inference.events import Event, Frames, Onset
+from audioanom.files import as_path_cell
+from audioanom.inference.events import Event, Onset
 
 RAVEN_COLUMNS = (
     *("Selection", "View", "Channel", "Begin Time (s)", "End Time (s)", "Low Freq (Hz)"),
     *("High Freq (Hz)", "Begin Path", "File Offset (s)", "Score"),
+    *("Clock Time", "Cause", "Change (dB)"),
 )
 EVENT_COLUMNS = ("onset_s", "offset_s", "score", "time", "cause", "low_hz", "high_hz", "change_db")
 HEADERS = {"csv": ("file", *EVENT_COLUMNS), "raven": RAVEN_COLUMNS}
@@ -51,47 +50,36 @@ class EventWriter:
         if form in HEADERS:
             self._rows.writerow(HEADERS[form])
 
-    def write(self, file: Path, seconds: float, events: Sequence[Event]) -> None:
+    def write(
+        self, file: Path, seconds: float, events: Sequence[Event], start: datetime | None = None
+    ) -> None:
         for event in events:
-            self._write_event(file, event)
+            self._write_event(file, event, as_fields(event, start))
         self._earlier_s += seconds
         self._output.flush()
 
-    def _csv(self, file: Path, event: Event) -> None:
-        self._rows.writerow([as_path_cell(file), *as_fields(event).values()])
+    def _csv(self, file: Path, event: Event, fields: dict[str, Any]) -> None:
+        self._rows.writerow([as_path_cell(file), *fields.values()])
 
-    def _jsonl(self, file: Path, event: Event) -> None:
-        print(json.dumps({"file": str(file)} | as_fields(event)), file=self._output)
+    def _jsonl(self, file: Path, event: Event, fields: dict[str, Any]) -> None:
+        print(json.dumps({"file": str(file)} | fields), file=self._output)
 
-    def _audacity(self, file: Path, event: Event) -> None:
-        where = " ".join(f" in {file.name}".split()) * self._several_files
-        text = f"anomaly {event.score:.2f} {where}".strip()
+    def _audacity(self, file: Path, event: Event, fields: dict[str, Any]) -> None:
+        where = f"in {file.name}" * self._several_files
+        text = " ".join(f"anomaly {event.score:.2f} {event.cause or ''} {where}".split())
         print(*self._span(event), text, sep="\t", file=self._output)
+        if event.low_hz is not None:
+            print("\\", fields["low_hz"], fields["high_hz"], sep="\t", file=self._output)
 
-    def _raven(self, file: Path, event: Event) -> None:
+    def _raven(self, file: Path, event: Event, fields: dict[str, Any]) -> None:
         self._count += 1
-        fields = as_fields(event)
-        place = ["Spectrogram 1", self._channel or 1, *self._span(event), 0, self._top_hz]
-        source = [file.absolute(), fields["onset_s"]]
-        self._rows.writerow([self._count, *place, *source, fields["score"]])
+        band = fields["low_hz"] or 0, fields["high_hz"] or self._top_hz
+        place = ["Spectrogram 1", self._channel or 1, *self._span(event), *band]
+        about = (fields[name] for name in ("onset_s", "score", "time", "cause", "change_db"))
+        self._rows.writerow([self._count, *place, file.absolute(), *about])
 
     def _span(self, event: Event) -> list[str]:
         return [f"{self._earlier_s + at:.3f}" for at in (event.onset_s, event.offset_s)]
-
-
-@contextmanager
-def score_writer(path: Path | None) -> Iterator[Callable[[Path, Frames], None]]:
-    if not path:
-        yield lambda file, frames: None
-        return
-
-    def write(file: Path, frames: Frames) -> None:
-        times = (map("{:.3f}".format, column.tolist()) for column in (frames.start_s, frames.end_s))
-        scores = map("{:.7g}".format, frames.score.tolist())
-        rows.writerows(zip(repeat(as_path_cell(file)), *times, scores))
-
-    with csv_table(path, ["file", "start_s", "end_s", "score"]) as rows:
-        yield write
 
 
 def announce(news: Iterable[Onset | Event]) -> None:

@@ -35,7 +35,7 @@ FLAGS = dict.fromkeys(["0", "false", "no"], "normal") | dict.fromkeys(
     ["1", "true", "yes"], "anomaly"
 )
 FRAME_SCORES_HEADER = ["file", "start_s", "end_s", "score"]  # detect --scores
-JOINED_AUDACITY_LABEL = re.compile(r"anomaly [\d.]+ in .+\.\w+")  # detect, on several files
+JOINED_AUDACITY_LABEL = re.compile(r"anomaly [\d.]+( \w+)? in .+\.\w+")  # detect, on several files
 UNKNOWN_LABEL = "does not say whether the file is normal; write normal or anomaly, or give times"
 
 Fields = dict[str, str]  # one line, by the keys of COLUMNS

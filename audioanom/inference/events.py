@@ -1,6 +1,7 @@
 """From scores to timed events: hysteresis, a minimum length, and merging."""
 
 import math
+from collections import deque
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, NamedTuple
@@ -9,9 +10,11 @@ import numpy as np
 
 from audioanom.errors import AudioanomError
 
+CAUSES = ("sound", "tone", "level", "spectrum", "impacts", "rhythm", "no_signal")
 RELEASE_SHARE = 0.7  # an event ends when the score falls below 1 + this × (threshold - 1)
 MIN_EVENT_S = 0.1  # more than one frame of the default length
 MERGE_GAP_S = 1.0  # events closer than this are one
+EARLIER_FRAMES = 128  # before an event, that it is compared with; 8 s at the default length
 MAX_EXPLAINED_FRAMES = 512  # of an event, evenly spread; 33 s at the default length
 
 
@@ -88,13 +91,14 @@ class Event:
         return replace(self, **times)
 
 
-Explain = Callable[[np.ndarray], Explanation]  # from the clues of an event's frames
+Explain = Callable[[np.ndarray, np.ndarray, bool], Explanation]  # as `Scorer.explain`
 
 
 class _OpenEvent:
     """It keeps an even sample of its frames' clues, so a long event takes no more memory."""
 
-    def __init__(self, onset_s: float) -> None:
+    def __init__(self, onset_s: float, earlier: Iterable[np.ndarray]) -> None:
+        self._earlier = list(earlier)
         self.onset_s = self.offset_s = self.peak_s = onset_s
         self.score, self.is_announced = -math.inf, False
         self._frames, self._frozen_frames, self._stride = 0, 0, 1
@@ -114,9 +118,11 @@ class _OpenEvent:
         self._frozen_frames += is_frozen
 
     def explained(self, explain: Explain | None) -> Explanation:
-        found = explain(np.stack(self._clues)) if explain and self._clues else Explanation()
-        is_frozen = 3 * self._frozen_frames > self._frames  # a freeze is noticed late
-        return found._replace(cause="no_signal") if is_frozen else found
+        is_frozen = 3 * self._frozen_frames > self._frames  # not half: a freeze is noticed late
+        if not (explain and self._clues):
+            return Explanation("no_signal" if is_frozen else None)
+        earlier, during = np.split(np.stack(self._earlier + self._clues), [len(self._earlier)])
+        return explain(earlier, during, is_frozen)
 
 
 class EventFinder:
@@ -129,6 +135,7 @@ class EventFinder:
         self._release = min(threshold, 1 + RELEASE_SHARE * (threshold - 1))
         self._open: _OpenEvent | None = None
         self._is_above = False
+        self._earlier = deque[np.ndarray](maxlen=EARLIER_FRAMES)  # clues, outside any event
 
     @property
     def open_since_s(self) -> float | None:
@@ -145,16 +152,18 @@ class EventFinder:
                 MERGE_GAP_S if event.is_announced else MIN_EVENT_S
             ):
                 news += self.finish()  # no event spans missing audio
+            clues = None if frames.clues is None else frames.clues[number]
             self._is_above = score >= (self._release if self._is_above else self.threshold)
             if self._is_above:
-                self._open = event = self._open or _OpenEvent(start_s)
-                clues = None if frames.clues is None else frames.clues[number]
+                self._open = event = self._open or _OpenEvent(start_s, self._earlier)
                 event.extend(start_s, end_s, score, is_frozen, clues)
                 if not event.is_announced and end_s - event.onset_s >= MIN_EVENT_S:
                     event.is_announced = True
                     news.append(Onset(event.onset_s, *event.explained(self._explain)))
             elif event and (not event.is_announced or end_s > event.offset_s + MERGE_GAP_S):
                 news += self.finish()
+            elif not event and clues is not None:
+                self._earlier.append(clues)
         return news
 
     def finish(self) -> list[Event]:

@@ -19,6 +19,7 @@ class Scorer(ABC):
     follows_drift = False  # `stages` uses its `follow_drift_s`
     hears_lasting_changes = True  # if not, silence scores as normal, and so is refused
     exports_to_onnx = False  # every stage is torch code that never branches on a length
+    explains = False  # it has `stages_with_clues` and `explain`, so its events have causes
     needs_threads = False  # a live block is enough work to share among threads
     min_judged_s = 0.25  # in shorter audio, finding no event would mean nothing
     scores_on_gpu = False  # leave it off when reading the audio takes longer than the network
@@ -54,8 +55,8 @@ class Scorer(ABC):
         """A model that can `explain` gives a row for each frame: its score, then its clues."""
         return self.stages(follow_drift_s)
 
-    def explain(self, clues: np.ndarray) -> Explanation:
-        """From the (frames, clues) of one event."""
+    def explain(self, earlier: np.ndarray, during: np.ndarray, is_frozen: bool) -> Explanation:
+        """From the (frames, clues) of the audio before an event, if any, and of the event."""
         return Explanation()
 
     def trend(self, frames: Frames) -> np.ndarray:

@@ -29,7 +29,7 @@ class Stream:
         batch_s: float,
     ) -> None:
         self._scorer, self._rate = scorer, scorer.settings.sample_rate
-        self._name, self._strict = name, strict
+        self.name, self._strict = name, strict
         self._resample = MonoResampler(rate, self._rate, name, channel)
         self._stages = self._scorer.stages_with_clues(follow_drift_s)
         self._freezes = FreezeCheck(rate)
@@ -56,7 +56,7 @@ class Stream:
     def _advance(self, audio: np.ndarray, last: bool) -> Frames:
         if self._finished:
             raise AudioanomError("this stream is finished; start another")
-        mono = self._resample.mono(audio, last)
+        mono = self._resample.mono(audio, last, self.name)
         self._freezes.push(mono)
         block, frame = self._resample.resampled(mono, last), self._scorer.frame
         self._waiting.append(torch.from_numpy(block))
@@ -97,7 +97,7 @@ class Stream:
         least = max(self._scorer.shortest, self._strict * self._scorer.min_judged_s * self._rate)
         if self._samples_in < least:
             raise AudioanomError(
-                f"{self._name} is too short to score: {self._samples_in / self._rate:.3f} s, "
+                f"{self.name} is too short to score: {self._samples_in / self._rate:.3f} s, "
                 f"where {least / self._rate:.3f} s is the least"
             )
         if not (self._heard or self._scorer.hears_lasting_changes):
@@ -105,5 +105,5 @@ class Stream:
 
     def _warn_or_raise(self, cause: str) -> None:
         if self._strict:
-            raise AudioanomError(f"{self._name} {cause}")
-        warn(f"{self._name} {cause}")
+            raise AudioanomError(f"{self.name} {cause}")
+        warn(f"{self.name} {cause}")

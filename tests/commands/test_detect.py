@@ -51,7 +51,7 @@ def test_every_format_gives_the_events_of_the_python_call(detect, pump, night):
     assert [(float(row["onset_s"]), float(row["offset_s"])) for row in rows(text)] == expected
     lines = map(json.loads, detect(night, "--format", "jsonl").splitlines())
     assert [(line["onset_s"], line["offset_s"]) for line in lines] == expected
-    labels = detect(night, "--format", "audacity").splitlines()
+    labels = detect(night, "--format", "audacity").splitlines()[::2]  # each has a line for its band
     assert [tuple(map(float, label.split("\t")[:2])) for label in labels] == expected
     table = rows(detect(night, "--format", "raven", night), delimiter="\t")
     assert [float(row["File Offset (s)"]) for row in table] == [on for on, _ in expected] * 2

@@ -1,37 +1,175 @@
-"""Naming an event: by the views that lead, and by what changed against the usual spectrum."""
+"""Naming an event: by the views that lead, and by what changed against the usual spectrum.
 
+The limits were chosen on the first half of the cases in `benchmarks/causes.py`.
+"""
+
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 import torch
+from numpy.lib.stride_tricks import sliding_window_view
 
-from audioanom.detectors.monitor.front_end import DB, FrontEnd
-from audioanom.detectors.monitor.views.levels import LevelsView
+from audioanom.detectors.monitor.front_end import DB, FRAMES_PER_STEP, TICK_BANDS, FrontEnd
+from audioanom.detectors.monitor.no_signal import dead_frames
+from audioanom.detectors.monitor.views.base import RatioView
+from audioanom.detectors.monitor.views.impacts import Peaks
 from audioanom.inference.events import Explanation
+
+MAX_PASSING_S, MIN_NEW_SHARE = 8, 0.3  # of a passing sound; the share of its frames that are new
+MIN_STEP_S, STAYED_SHARE = 1.5, 0.7  # a change has stayed if an event this long ends with so much
+MAX_STEP_S = 4  # the background has followed a step by then
+EARLIER_S, SETTLING_S = 8, 3  # before an onset: the usual sound, up to where the change may begin
+ALIKE_FACTOR = 1.5  # times the distance of the nearest remembered spectrum
+MIN_TONE_DB, TONE_SURROUND_BANDS = 1.5, 9  # a tone rises this far above so many bands around it
+TONE_FACTOR = 4  # and this many times further than the rest of the spectrum has moved
+UNEVEN_SHARE = 1 / 6  # of a large gain, which may move some bands less
+MIN_GAIN_DB, MAX_UNEVENNESS_DB = 2, 2  # of a change of level: its size, and the bands' deviation
+MIN_CREST_DB = 4  # by which impacts move the loudest moments more than the spectrum
+MEL_CORNER_HZ = 700  # of the mel scale, which is logarithmic in frequency plus this
+MAX_DIP_BANDS = 2  # within the band that is reported
 
 
 class Clues(NamedTuple):
-    """An event's frames."""
+    """A row for each frame."""
 
-    evidence: dict[str, np.ndarray]  # of each view
+    is_new: np.ndarray  # by the view of new sounds
+    ratios: Mapping[str, np.ndarray]  # of the other views
     spectra: np.ndarray  # (frames, bands) log powers
-    backgrounds: np.ndarray
+    peaks: np.ndarray  # (frames, TICK_BANDS) powers of the loudest tick
 
 
 class Explainer:
-    def __init__(self, front_end: FrontEnd, levels: LevelsView) -> None:
-        self._levels = levels
-        filters = front_end.log_mel.filters.numpy()
-        self._centres_hz = filters.argmax(axis=0) / front_end.frame_s
+    """All its spectra are in decibels."""
 
-    def __call__(self, clues: Clues) -> Explanation:
-        leader = max(clues.evidence, key=lambda name: clues.evidence[name].mean())
-        during = np.median(clues.spectra, axis=0)
-        usual = self._levels.usual_spectrum(*map(torch.from_numpy, (clues.backgrounds[0], during)))
-        change = (during - usual.numpy()) / DB
-        peak = np.abs(change).argmax()
-        band = self._centres_hz[change / change[peak] > 0.5]
-        causes = {"new_sounds": "sound", "loudness": "sound", "impacts": "impacts"}
-        causes |= {"modulation": "rhythm", "intervals": "rhythm", "levels": "level"}
-        cause = causes.get(leader, "spectrum")
-        return Explanation(cause, float(band[0]), float(band[-1]), float(change[peak]))
+    def __init__(self, front_end: FrontEnd, views: Mapping[str, RatioView]) -> None:
+        self._front_end, self._impacts = front_end, views.get("impacts")
+        self._known = views["levels"].tensors["remembered"].numpy() / DB
+
+    def __call__(self, earlier: Clues, during: Clues, is_frozen: bool) -> Explanation:
+        spectra, frame_s = during.spectra / DB, self._front_end.frame_s
+        lasting, seconds = _lasting(spectra), len(spectra) * frame_s
+        is_sudden = seconds < MAX_PASSING_S and during.is_new.mean() > MIN_NEW_SHARE
+        # A lasting change may have grown slowly, so only a sudden one is set against the past.
+        before = earlier.spectra[-round(EARLIER_S / frame_s) : -round(SETTLING_S / frame_s)] / DB
+        has_past = is_sudden and len(before) >= FRAMES_PER_STEP
+        usual = _lasting(before) if has_past else _most_alike(self._known, lasting)
+        change = lasting - usual
+        # The event of a step ends as the background catches up, while the change is still there.
+        has_stayed = (spectra[-2:].mean(axis=0) - usual) @ change > STAYED_SHARE * change @ change
+        is_passing = is_sudden and not (seconds > MIN_STEP_S and has_stayed)
+
+        dead = dead_frames(self._front_end, spectra, usual) | is_frozen
+        if dead.sum() > (1 if is_passing else len(dead) / 3) or dead.all():
+            drop = _power_mean(np.median(spectra[dead], axis=0)) - _power_mean(usual)
+            return self._in_all_bands("no_signal", drop)
+        if is_passing:
+            return self._in_own_band("sound", _power_mean(spectra) - usual)
+        return self._lasting_change(during, lasting, usual, is_sudden and seconds < MAX_STEP_S)
+
+    def _lasting_change(
+        self, during: Clues, lasting: np.ndarray, usual: np.ndarray, is_step: bool
+    ) -> Explanation:
+        ratios = {name: np.quantile(ratio, 0.75) for name, ratio in during.ratios.items()}
+        leader = max(ratios, key=ratios.__getitem__)
+        change = lasting - usual
+        gain = np.median(change)
+        unevenness = np.abs(_smoothed(change) - gain).mean()
+        is_even = unevenness < max(MAX_UNEVENNESS_DB, UNEVEN_SHARE * abs(gain))
+        # Machines nearby come and go, so a tone must also pass any that the training audio had.
+        tones = np.minimum(
+            _prominence(change), _prominence(lasting) - _prominence(self._known).max(0)
+        )
+        peaks = self._peak_change(during.peaks)
+        crest = np.quantile(np.abs(peaks) - np.abs(_coarse(lasting) - _coarse(usual)), 0.75)
+
+        if (leader in ("levels", "spectrum") or is_step) and tones.max() > max(
+            MIN_TONE_DB, TONE_FACTOR * max(unevenness, abs(gain))
+        ):
+            band = _leading_bands(tones.clip(min=0))
+            return Explanation("tone", *self._in_hz(band, len(tones)), float(change[band].max()))
+        have_clicks_stopped = ratios.get("intervals", 0) > 1 and is_even and abs(gain) < MIN_GAIN_DB
+        if leader == "intervals" or (have_clicks_stopped and np.median(peaks) < 0):
+            return (
+                self._in_all_bands("rhythm", gain)
+                if is_even
+                else self._in_own_band("impacts", change)
+            )
+        if crest > max(MIN_CREST_DB, abs(gain) * is_even) and not is_step:
+            return self._in_own_band("impacts", peaks)
+        # Beating lowers the mean of the log spectrum too, but not the loudest moments.
+        is_beating = leader in ("modulation", "impacts") and gain - np.median(peaks) < -MIN_GAIN_DB
+        if is_even and abs(gain) > MIN_GAIN_DB and not is_beating:
+            return self._in_all_bands("level", gain)
+        if is_even and (is_beating or leader == "modulation"):
+            return self._in_all_bands("rhythm", gain)
+        if is_even and leader == "impacts" and abs(gain) < MIN_GAIN_DB:
+            return self._in_own_band("impacts", peaks)
+        return self._in_own_band("spectrum", change if is_even else _smoothed(change))
+
+    def _peak_change(self, peaks: np.ndarray) -> np.ndarray:
+        """Of the loudest moments, in the ticks' bands. An older model does not know them."""
+        if not self._impacts:
+            return np.zeros(TICK_BANDS)
+        spans = np.array_split(peaks, max(1, len(peaks) // (Peaks.span * FRAMES_PER_STEP)))
+        loudest = np.log(np.median([span.max(axis=0) for span in spans], axis=0))
+        loudest = self._front_end.levelled(torch.from_numpy(loudest)).numpy() / DB
+        return loudest - _most_alike(self._impacts.tensors["remembered"].numpy() / DB, loudest)
+
+    def _in_all_bands(self, cause: str, change_db: np.floating | np.ndarray) -> Explanation:
+        low_hz, high_hz = self._front_end.band_hz
+        return Explanation(cause, float(low_hz), float(high_hz), float(change_db))
+
+    def _in_own_band(self, cause: str, change: np.ndarray) -> Explanation:
+        band = _leading_bands(change)
+        return Explanation(cause, *self._in_hz(band, len(change)), float(change[band].mean()))
+
+    def _in_hz(self, band: slice, bands: int) -> tuple[float, float]:
+        """Mel band n reaches from edge n to edge n + 2."""
+        low, high = (hz + MEL_CORNER_HZ for hz in self._front_end.band_hz)
+        edges = np.geomspace(low, high, bands + 2) - MEL_CORNER_HZ
+        return float(edges[band.start]), float(edges[band.stop + 1])
+
+
+def _lasting(spectra: np.ndarray) -> np.ndarray:
+    """As the background is found: the median of each step's mean."""
+    steps = np.array_split(spectra, max(1, len(spectra) // FRAMES_PER_STEP))
+    return np.median([step.mean(axis=0) for step in steps], axis=0)
+
+
+def _most_alike(known: np.ndarray, observed: np.ndarray) -> np.ndarray:
+    """The mean of those with about its shape. Matching the level too would hide a gain."""
+    gaps = observed - known
+    distances = np.abs(gaps - np.median(gaps, axis=1, keepdims=True)).mean(axis=1)
+    return known[distances <= ALIKE_FACTOR * distances.min()].mean(axis=0)
+
+
+def _leading_bands(change: np.ndarray) -> slice:
+    """Those around the largest change that reach half of it."""
+    peak = np.abs(change).argmax()
+    strong = np.flatnonzero(change * np.sign(change[peak]) >= abs(change[peak]) / 2)
+    groups = np.split(strong, 1 + np.flatnonzero(np.diff(strong) > 1 + MAX_DIP_BANDS))
+    group = next(group for group in groups if peak in group)
+    return slice(group[0], group[-1] + 1)
+
+
+def _smoothed(spectra: np.ndarray) -> np.ndarray:
+    """A median over neighbouring bands, which removes tones."""
+    padding = [(0, 0)] * (spectra.ndim - 1) + [(TONE_SURROUND_BANDS // 2,) * 2]
+    padded = np.pad(spectra, padding, "reflect")
+    return np.median(sliding_window_view(padded, TONE_SURROUND_BANDS, axis=-1), axis=-1)
+
+
+def _prominence(spectra: np.ndarray) -> np.ndarray:
+    return spectra - _smoothed(spectra)
+
+
+def _coarse(spectrum: np.ndarray) -> np.ndarray:
+    """In about the bands of the ticks."""
+    places = np.linspace(0, len(spectrum) - 1, 4 * TICK_BANDS)
+    fine = np.interp(places, np.arange(len(spectrum)), spectrum)
+    return _power_mean(fine.reshape(TICK_BANDS, -1).T)
+
+
+def _power_mean(decibels: np.ndarray) -> np.ndarray:
+    return np.logaddexp.reduce(decibels * DB) / DB - np.log(len(decibels)) / DB

@@ -49,7 +49,7 @@ def score_of(evidence: Tensor) -> Tensor:
 class MonitorScorer(TrainableScorer):
     """It runs on the CPU in float32: reading the audio takes about as long as scoring it."""
 
-    follows_drift = exports_to_onnx = has_endless_examples = tests_itself = True
+    follows_drift = explains = exports_to_onnx = has_endless_examples = tests_itself = True
     min_threshold = float(score_of(torch.tensor(ALARM_EVIDENCE)))
     min_judged_s = 0.9  # a shorter background is so noisy that it looks like a change
 
@@ -137,8 +137,11 @@ class MonitorScorer(TrainableScorer):
     def stages_with_clues(self, follow_drift_s: float | None = None) -> list[Stage]:
         return self._stages(follow_drift_s, with_clues=True)
 
-    def explain(self, clues: np.ndarray) -> Explanation:
-        return Explainer(self.front_end, self._levels)(self._unpacked(clues))
+    def explain(self, earlier: np.ndarray, during: np.ndarray, is_frozen: bool) -> Explanation:
+        views = {view.name: view for view in self._fitted_views}
+        return Explainer(self.front_end, views)(
+            self._unpacked(earlier), self._unpacked(during), is_frozen
+        )
 
     def trend(self, frames: Frames) -> np.ndarray:
         """The score hides a view that is below its limit, so this is the highest ratio itself."""
@@ -151,9 +154,8 @@ class MonitorScorer(TrainableScorer):
 
     def _unpacked(self, clues: np.ndarray) -> Clues:
         names, bands = [view.name for view in self._fitted_views], self.front_end.bands
-        ratios, spectra, backgrounds = np.split(clues[:, 1:], [len(names), len(names) + bands], 1)
-        evidence = dict(zip(names, evidence_of(torch.from_numpy(ratios)).numpy().T, strict=True))
-        return Clues({self.new_sounds.name: clues[:, 0]} | evidence, spectra, backgrounds)
+        ratios, spectra, peaks = np.split(clues[:, 1:], [len(names), len(names) + bands], axis=1)
+        return Clues(clues[:, 0] > 0, dict(zip(names, ratios.T, strict=True)), spectra, peaks)
 
     def _stages(self, follow_drift_s: float | None, with_clues: bool) -> list[Stage]:
         front_end, new_sounds, views = self.front_end, self.new_sounds, self._fitted_views
@@ -169,8 +171,8 @@ class MonitorScorer(TrainableScorer):
             ratios = torch.stack([measure(features) for measure in measures], dim=1)
             columns = [frames, by_frame(evidence_of(ratios.amax(dim=1)), count)[:, None]]
             if with_clues:
-                background = by_frame(features.pooled(front_end.background).values, count)
-                columns += [by_frame(ratios, count), features.spectra[wanted], background]
+                peaks = features.ticks[wanted].amax(dim=1)
+                columns += [by_frame(ratios, count), features.spectra[wanted], peaks]
             return torch.cat(columns, dim=1)
 
         def score(frames: Tensor, wanted: slice) -> Tensor:
