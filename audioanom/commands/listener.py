@@ -152,14 +152,15 @@ class Listener:
     def _clip(self, event: Event, place: Place) -> Line:
         if not self._clips:
             return {}
-        span_s = np.array(clip_span(event)) + place.origin_s
+        lead_s = min(CONTEXT_S, place.origin_s + event.onset_s - self._for_clips[0][0])
+        span_s = np.array(clip_span(event, event.onset_s - lead_s)) + place.origin_s
         pieces = [
-            audio[slice(*((span_s - start_s) * self._rate).round().clip(0).astype(int))]
-            for start_s, audio in self._for_clips
+            block[slice(*((span_s - start_s) * self._rate).round().clip(0).astype(int))]
+            for start_s, block in self._for_clips
         ]
-        name = place.file.stem if place.file else ""
+        name, audio = place.file.stem if place.file else "", np.concatenate(pieces)
         try:
-            path = self._clips.write(name, event, np.concatenate(pieces), self._rate, place.start)
+            path = self._clips.write(name, event, audio, self._rate, place.start, lead_s)
         except (AudioanomError, OSError) as error:  # a full disk must not silence the alarm
             warn(f"saved no clip: {error}")
             return {"clip": None}

@@ -11,8 +11,9 @@ from pathlib import Path
 from statistics import median
 
 from audioanom.audio import containers
-from audioanom.audio.reading import is_audio, opened
-from audioanom.audio.timestamps import Clock, start_time, time_at, without_time
+from audioanom.audio.consecutive import Recording, _recorder
+from audioanom.audio.reading import MIN_GAP_S, is_audio, opened
+from audioanom.audio.timestamps import Clock, start_time
 from audioanom.errors import AudioanomError, first_line, warn
 from audioanom.live import watchdog
 from audioanom.live.progress import FileChunk, Marks, Reading, Version, checksum
@@ -22,7 +23,6 @@ POLL_S, MAX_POLL_S = 1.0, 5.0
 SETTLE_S = 2.0  # a file whose header says that it is whole must be unchanged for this long
 MAX_WRITE_PAUSE_S = 120  # a recorder's buffer fills sooner, even at a low bit rate
 PAUSE_MARGIN = 1.25
-MAX_JOIN_S = 1.5  # names give times to the second
 
 
 @dataclass
@@ -142,7 +142,7 @@ class Folder:
         file.reading, self._last = reading, file
         for chunk, later in pairwise(chain(_chunks(reading, file.read_s), [None])):
             assert chunk
-            if not follows or abs(chunk.start_s - file.read_s) > 1e-3:
+            if not follows or abs(chunk.start_s - file.read_s) > MIN_GAP_S:
                 yield Status.GAP
             follows, file.read_s = True, chunk.start_s + chunk.seconds
             yield replace(chunk, is_last=later is None)
@@ -153,11 +153,9 @@ class Folder:
     def _follows_the_last(self, reading: Reading) -> bool:
         if not (self._last and (last := self._last.reading)):
             return False
-        end, start = time_at(last.start, self._last.read_s), reading.start
-        series = {without_time(one.file.name, self._clock) for one in (last, reading)}
-        if not (end and start and len(series) == 1 and bool(end.tzinfo) == bool(start.tzinfo)):
-            return False
-        return abs((start - end).total_seconds()) < MAX_JOIN_S
+        earlier, later = (Recording(one.file, one.start) for one in (last, reading))
+        is_same_recorder = _recorder(last.file, self._clock) == _recorder(reading.file, self._clock)
+        return is_same_recorder and earlier.is_followed_by(later, self._last.read_s)
 
     def _warn_once(self, error: OSError) -> None:
         if (text := f"cannot read {error.filename}: {error.strerror}") not in self._warnings:

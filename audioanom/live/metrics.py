@@ -5,9 +5,7 @@ from collections.abc import Mapping
 from prometheus_client import CollectorRegistry, Counter, Gauge, start_http_server
 
 from audioanom.errors import AudioanomError
-
-# Each counter must exist before its first event, or increase() would not see that one.
-CAUSES = ("sound", "tone", "level", "spectrum", "impacts", "rhythm", "no_signal", "unknown")
+from audioanom.inference.events import CAUSES
 
 
 class Metrics:
@@ -27,7 +25,8 @@ class Metrics:
         self._events = Counter(
             "audioanom_events", "Events that have ended.", ["cause"], registry=registry
         )
-        for cause in CAUSES:
+        # Each counter must exist before its first event, or increase() would not see that one.
+        for cause in (*CAUSES, "unknown"):
             self._events.labels(cause)
 
     def serve(self, address: str) -> None:

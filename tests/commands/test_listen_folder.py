@@ -89,6 +89,13 @@ def test_kill_9_in_an_event_misses_no_file_and_repeats_no_line(listen, recorder,
     assert lines[3]["offset_s"] > 22.5
 
 
+def test_a_fault_that_outlasts_a_stop_is_announced_from_where_it_ended(listen, recorder):
+    record(recorder, 0, 1, 2)
+    assert onsets_s(listen()) == pytest.approx([5, 18], abs=0.5)
+    record(recorder, 3, 4, 5)
+    assert onsets_s(listen(), "start") == pytest.approx([30, 54], abs=0.5)
+
+
 def test_a_line_that_could_not_be_written_comes_after_a_restart(listen, recorder, monkeypatch):
     def write(_):
         raise OSError("No space left on device")
