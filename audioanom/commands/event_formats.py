@@ -2,7 +2,7 @@
 
 import csv
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import Any, TextIO
@@ -80,12 +80,3 @@ class EventWriter:
 
     def _span(self, event: Event) -> list[str]:
         return [f"{self._earlier_s + at:.3f}" for at in (event.onset_s, event.offset_s)]
-
-
-def announce(news: Iterable[Onset | Event]) -> None:
-    """A line of JSON as each event starts and ends."""
-    for one in news:
-        if isinstance(one, Onset):
-            print(json.dumps({"type": "start", "onset_s": round(one.onset_s, 3)}), flush=True)
-        else:
-            print(json.dumps({"type": "end"} | as_fields(one)), flush=True)

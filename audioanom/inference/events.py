@@ -121,7 +121,7 @@ class _OpenEvent:
         is_frozen = 3 * self._frozen_frames > self._frames  # not half: a freeze is noticed late
         if not (explain and self._clues):
             return Explanation("no_signal" if is_frozen else None)
-        earlier, during = np.split(np.stack(self._earlier + self._clues), [len(self._earlier)])
+        earlier, during = np.split(np.array(self._earlier + self._clues), [len(self._earlier)])
         return explain(earlier, during, is_frozen)
 
 
@@ -142,10 +142,13 @@ class EventFinder:
         """The onset of an event that may still be going on."""
         return self._open.onset_s if self._open else None
 
-    def push(self, frames: Frames) -> list[Onset | Event]:
+    def push(self, frames: Frames, with_onsets: bool = True) -> list[Onset | Event]:
         news: list[Onset | Event] = []
         frozen = np.zeros(len(frames), bool) if frames.frozen is None else frames.frozen
         scores = np.where(frozen, frames.score.astype(float).clip(min=self.threshold), frames.score)
+        if not self._open and not (scores >= self.threshold).any():  # as is most audio
+            self._earlier.extend(() if frames.clues is None else frames.clues[-EARLIER_FRAMES:])
+            return news
         columns = frames.start_s.tolist(), frames.end_s.tolist(), scores.tolist(), frozen.tolist()
         for number, (start_s, end_s, score, is_frozen) in enumerate(zip(*columns, strict=True)):
             if (event := self._open) and start_s > event.offset_s + (
@@ -159,7 +162,8 @@ class EventFinder:
                 event.extend(start_s, end_s, score, is_frozen, clues)
                 if not event.is_announced and end_s - event.onset_s >= MIN_EVENT_S:
                     event.is_announced = True
-                    news.append(Onset(event.onset_s, *event.explained(self._explain)))
+                    if with_onsets:
+                        news.append(Onset(event.onset_s, *event.explained(self._explain)))
             elif event and (not event.is_announced or end_s > event.offset_s + MERGE_GAP_S):
                 news += self.finish()
             elif not event and clues is not None:
@@ -175,8 +179,8 @@ class EventFinder:
         return [Event(*measured, *event.explained(self._explain))]
 
     def ended_by(self, frames: Frames) -> list[Event]:
-        """`push` without the onsets."""
-        return [one for one in self.push(frames) if isinstance(one, Event)]
+        """`push` without the onsets, which take time to explain."""
+        return [one for one in self.push(frames, False) if isinstance(one, Event)]
 
 
 def find_events(frames: Frames, threshold: float) -> list[Event]:

@@ -45,6 +45,7 @@ class Explainer:
     def __init__(self, front_end: FrontEnd, views: Mapping[str, RatioView]) -> None:
         self._front_end, self._impacts = front_end, views.get("impacts")
         self._known = views["levels"].tensors["remembered"].numpy() / DB
+        self._known_tones = _prominence(self._known).max(axis=0)
 
     def __call__(self, earlier: Clues, during: Clues, is_frozen: bool) -> Explanation:
         spectra, frame_s = during.spectra / DB, self._front_end.frame_s
@@ -70,16 +71,15 @@ class Explainer:
     def _lasting_change(
         self, during: Clues, lasting: np.ndarray, usual: np.ndarray, is_step: bool
     ) -> Explanation:
-        ratios = {name: np.quantile(ratio, 0.75) for name, ratio in during.ratios.items()}
+        highs = np.quantile([*during.ratios.values()], 0.75, axis=1)
+        ratios = dict(zip(during.ratios, highs, strict=True))
         leader = max(ratios, key=ratios.__getitem__)
         change = lasting - usual
         gain = np.median(change)
         unevenness = np.abs(_smoothed(change) - gain).mean()
         is_even = unevenness < max(MAX_UNEVENNESS_DB, UNEVEN_SHARE * abs(gain))
         # Machines nearby come and go, so a tone must also pass any that the training audio had.
-        tones = np.minimum(
-            _prominence(change), _prominence(lasting) - _prominence(self._known).max(0)
-        )
+        tones = np.minimum(_prominence(change), _prominence(lasting) - self._known_tones)
         peaks = self._peak_change(during.peaks)
         crest = np.quantile(np.abs(peaks) - np.abs(_coarse(lasting) - _coarse(usual)), 0.75)
 
@@ -111,8 +111,8 @@ class Explainer:
         """Of the loudest moments, in the ticks' bands. An older model does not know them."""
         if not self._impacts:
             return np.zeros(TICK_BANDS)
-        spans = np.array_split(peaks, max(1, len(peaks) // (Peaks.span * FRAMES_PER_STEP)))
-        loudest = np.log(np.median([span.max(axis=0) for span in spans], axis=0))
+        spans = _in_groups(peaks, Peaks.span * FRAMES_PER_STEP)
+        loudest = np.log(_median(spans.max(axis=1).T))
         loudest = self._front_end.levelled(torch.from_numpy(loudest)).numpy() / DB
         return loudest - _most_alike(self._impacts.tensors["remembered"].numpy() / DB, loudest)
 
@@ -133,14 +133,25 @@ class Explainer:
 
 def _lasting(spectra: np.ndarray) -> np.ndarray:
     """As the background is found: the median of each step's mean."""
-    steps = np.array_split(spectra, max(1, len(spectra) // FRAMES_PER_STEP))
-    return np.median([step.mean(axis=0) for step in steps], axis=0)
+    return _median(_in_groups(spectra, FRAMES_PER_STEP).mean(axis=1).T)
+
+
+def _in_groups(rows: np.ndarray, size: int) -> np.ndarray:
+    """(groups, size, ...), without the first rows that are left over."""
+    size = min(size, len(rows))
+    return rows[len(rows) % size :].reshape(-1, size, rows.shape[1])
+
+
+def _median(values: np.ndarray) -> np.ndarray:
+    """Of the last axis. For many short rows, sorting is several times quicker than np.median."""
+    ranked, count = np.sort(values), values.shape[-1]
+    return (ranked[..., (count - 1) // 2] + ranked[..., count // 2]) / 2
 
 
 def _most_alike(known: np.ndarray, observed: np.ndarray) -> np.ndarray:
     """The mean of those with about its shape. Matching the level too would hide a gain."""
     gaps = observed - known
-    distances = np.abs(gaps - np.median(gaps, axis=1, keepdims=True)).mean(axis=1)
+    distances = np.abs(gaps - _median(gaps)[:, None]).mean(axis=1)
     return known[distances <= ALIKE_FACTOR * distances.min()].mean(axis=0)
 
 
@@ -157,7 +168,7 @@ def _smoothed(spectra: np.ndarray) -> np.ndarray:
     """A median over neighbouring bands, which removes tones."""
     padding = [(0, 0)] * (spectra.ndim - 1) + [(TONE_SURROUND_BANDS // 2,) * 2]
     padded = np.pad(spectra, padding, "reflect")
-    return np.median(sliding_window_view(padded, TONE_SURROUND_BANDS, axis=-1), axis=-1)
+    return _median(sliding_window_view(padded, TONE_SURROUND_BANDS, axis=-1))
 
 
 def _prominence(spectra: np.ndarray) -> np.ndarray:
@@ -172,4 +183,4 @@ def _coarse(spectrum: np.ndarray) -> np.ndarray:
 
 
 def _power_mean(decibels: np.ndarray) -> np.ndarray:
-    return np.logaddexp.reduce(decibels * DB) / DB - np.log(len(decibels)) / DB
+    return np.log(np.exp(decibels * DB, dtype=float).mean(axis=0)) / DB

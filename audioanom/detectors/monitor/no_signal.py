@@ -14,10 +14,11 @@ MAX_HISS_UNEVENNESS_DB = 2  # the median deviation of bands from flat; one frame
 def dead_frames(front_end: FrontEnd, spectra: np.ndarray, usual: np.ndarray) -> np.ndarray:
     """From (frames, bands) and (bands,), in decibels."""
     widths = np.log(front_end.log_mel.filters.sum(dim=0).clamp(min=POWER_FLOOR).numpy()) / DB
-    densities = spectra - widths
-    deviations = np.abs(densities - np.median(densities, axis=1, keepdims=True))
-    is_white = np.median(deviations, axis=1) < MAX_HISS_UNEVENNESS_DB
     loudest = (usual - widths).argsort()[-LOUDEST_BANDS:]
-    drops = (usual - spectra)[:, loudest].mean(axis=1)
-    has_vanished = np.median(usual - spectra, axis=1) > MIN_DEAD_DROP_DB
-    return has_vanished | (is_white & (drops > MIN_HISS_DROP_DB))
+    drops = usual - spectra
+    dead = (drops > MIN_DEAD_DROP_DB).mean(axis=1) > 0.5
+    if (has_fallen := drops[:, loudest].mean(axis=1) > MIN_HISS_DROP_DB).any():
+        densities = spectra[has_fallen] - widths
+        deviations = np.abs(densities - np.median(densities, axis=1, keepdims=True))
+        dead[has_fallen] |= np.median(deviations, axis=1) < MAX_HISS_UNEVENNESS_DB
+    return dead

@@ -7,6 +7,7 @@ audio → frames and ticks ┬ new sounds, against the last seconds ────
 
 import math
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -138,10 +139,11 @@ class MonitorScorer(TrainableScorer):
         return self._stages(follow_drift_s, with_clues=True)
 
     def explain(self, earlier: np.ndarray, during: np.ndarray, is_frozen: bool) -> Explanation:
-        views = {view.name: view for view in self._fitted_views}
-        return Explainer(self.front_end, views)(
-            self._unpacked(earlier), self._unpacked(during), is_frozen
-        )
+        return self._explainer(self._unpacked(earlier), self._unpacked(during), is_frozen)
+
+    @cached_property
+    def _explainer(self) -> Explainer:
+        return Explainer(self.front_end, {view.name: view for view in self._fitted_views})
 
     def trend(self, frames: Frames) -> np.ndarray:
         """The score hides a view that is below its limit, so this is the highest ratio itself."""
