@@ -12,7 +12,7 @@ function showMarks() {
     box.indeterminate = !box.checked && members.some((member) => member.checked);
   }
   byId("save").disabled = !marked().length;
-  byId("save").textContent = `Save ${count(marked().length, "event")} marked normal`;
+  byId("save").textContent = `Save ${marked().length} as normal`;
 }
 
 function showThreshold() {
