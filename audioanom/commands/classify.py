@@ -74,7 +74,7 @@ def run(args: Namespace) -> None:
     if args.summary:
         _write_summaries(args.summary, files, summaries, labels)
     if args.report:
-        page.write(args.report, batch.failures)
+        page.write(args.report, batch.failures, batch.warnings)
     batch.require_all("classified")
     _require_none(unwanted, args.tolerate, summaries)
 

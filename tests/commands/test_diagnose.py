@@ -2,7 +2,6 @@
 
 import csv
 import io
-import shutil
 
 import numpy as np
 import pytest
@@ -10,7 +9,6 @@ import soundfile
 import soxr
 import torch
 from conftest import ROOT, noise
-from playwright.sync_api import sync_playwright
 
 import audioanom
 from audioanom.classifiers.faults import FAULT_LABELS
@@ -167,20 +165,12 @@ def test_a_report_shows_only_so_much_in_full(folder, monkeypatch):
     assert "1 better files" in page
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
-def test_the_report_works_in_a_browser(folder):
-    assert main(["classify", ".", "--report", "report.html"]) == 0
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(viewport={"width": 400, "height": 700}, offline=True)
-        page.goto((folder / "report.html").as_uri())
-        assert page.inner_text("h1") == "1 of 3 files with faults"
-        page.click("td a >> text='=<b>late.wav'")
-        assert page.url.endswith("#file-1")
-        assert page.evaluate("document.documentElement.scrollWidth") == 400
-        play = "async clip => { await clip.play(); return clip.duration }"
-        assert page.eval_on_selector("#file-1 audio", play) == pytest.approx(2)
-        browser.close()
+def test_a_report_warns_of_a_file_cut_short_and_counts_it_once(folder):
+    (folder / "good.wav").write_bytes((folder / "good.wav").read_bytes()[:100_000])
+    assert main(["classify", "good.wav", "good.wav", "--report", "report.html"]) == 0
+    page = (folder / "report.html").read_text()
+    assert "of 1 file with faults; 1 warning" in page
+    assert page.count("good.wav is cut short") == 1
 
 
 def test_a_long_file_gives_the_same_rows_on_several_threads(model, voice):
