@@ -72,6 +72,16 @@ class Scoring(Section):
 
 
 @dataclass
+class Accepted(Section):
+    """The record of one recording that `accept` learned from."""
+
+    file: str  # its name, without the folder
+    seconds: float  # that were accepted
+    date: str  # ISO 8601
+    scene: str | None = None
+
+
+@dataclass
 class DetectorSettings(Section):
     network: ModelConfig
     sample_rate: SampleRate
@@ -83,6 +93,7 @@ class DetectorSettings(Section):
     scenes: Annotated[list[str], MaxLen(1000)] = field(default_factory=list)  # if it has several
     channel: int | None = None  # that it learned, counted from 1; None is the mix
     training_files: list[str] = field(default_factory=list)  # their fingerprints
+    accepted: list[Accepted] = field(default_factory=list)  # the latest, oldest first
 
 
 @dataclass

@@ -33,7 +33,8 @@ Device = str | torch.device | None
 
 def save_model(model: Sequence[Detector] | Classifier, path: Path) -> None:
     """A classifier; or a detector for each scene, which share any network."""
-    metadata: dict[str, Any] = {"threshold": None, "labels": None}
+    # `accepted` comes first, so that the head of a file tells whether `accept` wrote it.
+    metadata: dict[str, Any] = {"accepted": [], "threshold": None, "labels": None}
     tensors: dict[str, Tensor] = {}
     if isinstance(model, Classifier):
         network = model.network
@@ -48,6 +49,14 @@ def save_model(model: Sequence[Detector] | Classifier, path: Path) -> None:
     if network is not None:
         tensors |= network.state_dict(prefix=NETWORK_PREFIX)
     write_model_file(path, metadata, tensors)
+
+
+def save_scene(detector: Detector, model: Path, scene: str | None, path: Path) -> None:
+    """A copy of `model`, with the settings of `detector`, which replaces that scene's."""
+    detectors = cast(list[Detector], load_all_scenes(model, "cpu"))
+    detectors[0].settings = detector.settings
+    detectors[0 if scene is None else detector.settings.scenes.index(scene)] = detector
+    save_model(detectors, path)
 
 
 def load_model(

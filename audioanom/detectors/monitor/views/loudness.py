@@ -28,6 +28,10 @@ class LoudnessView(RatioView):
     def load(self, stored: dict[str, Tensor]) -> None:
         self.tensors = with_shapes(stored, limit=())
 
+    def limit_for(self, features: Features) -> Tensor:
+        """For each wanted step, the limit that would make it normal."""
+        return MARGIN * _rises(features.pooled(self.front_end.background))
+
     def measure(self, drift_steps: float | None) -> Callable[[Features], Tensor]:
         background, limit = self.front_end.background, self.tensors["limit"]
         return lambda features: _rises(features.pooled(background)) / limit

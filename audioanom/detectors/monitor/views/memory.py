@@ -18,6 +18,7 @@ from audioanom.detectors.base import with_shapes
 from audioanom.detectors.coreset import kcenter_coreset
 from audioanom.detectors.monitor.front_end import DB, Descriptor, Features
 from audioanom.detectors.monitor.training_audio import TrainingAudio, runs_of, spread_over
+from audioanom.detectors.monitor.views.accepted import Exemplars, passing_share
 from audioanom.detectors.monitor.views.base import RatioView
 
 EVEN_POINTS, FAR_POINTS = 192, 64  # remembered: evenly spaced in time, then the farthest from those
@@ -141,17 +142,30 @@ class MemoryView(RatioView):
             must_persist=(),
             limits=(None, len(self.norms(example))),
         )
+        if "accepted" in stored:
+            self.tensors |= with_shapes(stored, accepted=(None, len(example)), accepted_spread=())
+
+    def deviations(self, features: Features) -> Tensor:
+        """Of each wanted step from the nearest normal ones, as `accepted` holds them."""
+        memory = self._memory(self.tensors)
+        points = memory.whitened(self.coordinates(features.pooled(self.descriptor).values))
+        return points - memory.nearest(points)
 
     def measure(self, drift_steps: float | None) -> Callable[[Features], Tensor]:
         memory = self._memory(self.tensors)
         must_persist = bool(self.tensors["must_persist"])
         recent = drift_steps and _RunningMean(drift_steps)
+        accepted = Exemplars(self.tensors["accepted"]) if "accepted" in self.tensors else None
 
         def ratios(features: Features) -> Tensor:
             values, latest, history = features.pooled(self.descriptor)
             points = memory.whitened(self.coordinates(values))
             nearest = memory.nearest(points)
             found = self._ratios(self.norms(points - nearest), history)
+            if accepted:
+                passing = passing_share(features, self.descriptor, self.tensors["accepted_spread"])
+                left = self.norms(accepted.unexplained(points - nearest, passing))
+                found = found.minimum(self._ratios(left, history) / (1 + passing))
             if must_persist:  # a median lags, and would report a change for seconds after its end
                 now = memory.whitened(self.coordinates(latest))
                 found = found.minimum(self._ratios(self.norms(now - memory.nearest(now)), history))

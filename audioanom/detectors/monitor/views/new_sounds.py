@@ -25,7 +25,9 @@ from audioanom.detectors.monitor.training_audio import (
     without,
 )
 from audioanom.detectors.monitor.views import states
-from audioanom.detectors.monitor.views.base import View
+from audioanom.detectors.monitor.views.accepted import CLIP_FRAMES, stored_recogniser
+from audioanom.detectors.monitor.views.base import USUAL_EVIDENCE, View
+from audioanom.inference.model_file import with_prefix
 from audioanom.inference.settings import SMOOTHING_REACH
 
 DISTANCE_WEIGHT = 0.3  # logits for each standard deviation; chosen on validation data
@@ -35,6 +37,9 @@ MAX_DIP = 8  # median deviations; a deeper one is a dropout, which must not wide
 SCREENING_STEPS = 4  # a second
 # A second is suspicious from q85 + 2.5 (q85 - q50) in log distance, and from 1.5 times q85.
 SCREENING_QUANTILE, SCREENING_SPREADS, MIN_SCREENING_FACTOR = 0.85, 2.5, 1.5
+CEILING_SLOPE = (
+    10.0  # evidence for each logit of the recogniser; steep, so faults keep their scores
+)
 
 
 class NewSounds(View):
@@ -45,6 +50,7 @@ class NewSounds(View):
     ) -> None:
         super().__init__(front_end)
         self._network, self._scene = network, scene
+        self._recogniser: Any = None  # of accepted sounds
         self._sigma = smoothing_s / front_end.frame_s
         self._reach = int(SMOOTHING_REACH * self._sigma)
         self._logit_reach = int(0.4 * self._reach)  # the network has smoothed its logits already
@@ -73,7 +79,17 @@ class NewSounds(View):
         inputs = self.network_input(frames[:, :-1])
         logits = self._network(inputs[None], self._scene)[0].mean(dim=0)
         raw = self._combined(*self._smoothed(logits, inputs, wanted))
-        return raw * self.tensors["scale"] + self.tensors["offset"]
+        evidence = raw * self.tensors["scale"] + self.tensors["offset"]
+        if self._recogniser is None:
+            return evidence
+        # An accepted sound scores as normal audio does, and any other keeps its evidence.
+        ceiling = -CEILING_SLOPE * self.recognition(self._recogniser, frames, wanted)
+        return evidence.minimum(ceiling.clamp(min=USUAL_EVIDENCE))
+
+    def recognition(self, recogniser: Any, frames: Tensor, wanted: slice) -> Tensor:
+        """The logit that each wanted frame holds accepted sounds, and no other."""
+        logits = recogniser(self.network_input(frames[:, :-1])[None])[0, 0]
+        return smoothed(logits, wanted, self._sigma / 2, self._logit_reach)
 
     def is_switching(self, frames: Tensor, wanted: slice) -> Tensor:
         firsts = torch.arange(wanted.start, wanted.stop) - states.STEPS_AFTER * FRAMES_PER_STEP
@@ -146,6 +162,9 @@ class NewSounds(View):
         self.tensors = with_shapes(
             stored, whitening=(bands, bands), states=(None, bands), **vectors, **scalars
         )
+        if "accepted" in stored:  # clips, which only train the recogniser again
+            self.tensors |= with_shapes(stored, accepted=(None, CLIP_FRAMES, bands + 1))
+            self._recogniser = stored_recogniser(with_prefix("recogniser.", stored), bands)
 
     def _median_deviation(self, audio: TrainingAudio) -> Tensor:
         """Of each band from its background."""

@@ -1,0 +1,1 @@
+"""Teaching a fitted `monitor` that some of its alarms are normal, without its training audio."""
