@@ -7,6 +7,7 @@ COMMANDS = {
     "fit": "train and test a detector or a classifier",
     "detect": "find timed events in files and folders",
     "listen": "announce events in 16-bit PCM on standard input, or a microphone",
+    "scan": "rank the most unusual moments, with no model and no normal set",
     "accept": "write a model that takes some more sounds as normal",
     "classify": "say what is wrong with recordings of speech",
     "evaluate": "test a trained model on labelled data",

@@ -1,0 +1,104 @@
+"""`audioanom scan`: the most unusual moments, with no model and no normal set."""
+
+import csv
+import io
+import json
+import sys
+from argparse import ArgumentParser, Namespace
+from collections import defaultdict
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+from audioanom.commands.arguments import add_paths, add_time
+from audioanom.commands.detect import add_outputs
+from audioanom.errors import inform, require_between
+from audioanom.files import as_path_cell
+
+DEFAULT_TOP, MAX_TOP = 20, 100_000
+RANKED_FORMATS = ("csv", "jsonl")  # the others have a time axis, and keep its order
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_paths(parser)
+    parser.add_argument(
+        "--top", type=int, default=DEFAULT_TOP, metavar="N", help="how many; default: %(default)s"
+    )
+    add_time(parser)
+    add_outputs(parser)
+
+
+def run(args: Namespace) -> None:
+    require_between("--top", args.top, 1, MAX_TOP)
+
+    import numpy as np
+    import torch
+
+    from audioanom.audio.timestamps import Clock, start_time
+    from audioanom.commands.batch import Batch, listed_files
+    from audioanom.commands.event_formats import as_fields
+    from audioanom.commands.outputs import REPORT, require_rereadable, require_writable
+    from audioanom.commands.results import Results
+    from audioanom.detectors.scanning.ranking import Ranking
+    from audioanom.detectors.scanning.recording import scan_recording
+    from audioanom.inference.consecutive import ScoredFile
+    from audioanom.inference.events import Frames
+
+    clock = Clock.stated(args.time)
+    files = [*{file.resolve(): file for file in listed_files(args.paths)}.values()]
+    # Results asks a detector only for its rate, to give a band to an event without one.
+    no_detector: Any = SimpleNamespace(sample_rate=0)
+    unreported = Namespace(**vars(args) | {"report": None})
+    results = Results(unreported, files, no_detector, args.channel, files[0])
+    if args.report:
+        from audioanom.report.detection import DetectionReport  # only a report pays for it
+
+        others = [path for path in (args.scores, args.summary) if path]
+        require_writable([(args.report, REPORT)], [*files, *others])
+        require_rereadable(files)
+        report = DetectionReport(None, "", args.channel)
+
+    numbers, ranking, kept = {file: n for n, file in enumerate(files)}, Ranking(args.top), {}
+    batch = Batch(
+        files,
+        lambda file: scan_recording(file, numbers[file], channel=args.channel),
+        torch.device("cpu"),
+    )
+    for file, scanned in batch:
+        ranking.add(numbers[file], scanned)
+        frames = Frames.join(scanned.frames)
+        mean_score = float(frames.score.mean())
+        if not (args.scores or args.report):  # the last frame gives the length
+            frames = frames[np.array([-1])]
+        kept[file] = start_time(file, clock), frames, mean_score, scanned.level_db
+    best = [(files[number], moment) for number, moment in ranking.finish()]
+
+    is_ranked, moments = args.format in RANKED_FORMATS, defaultdict[Path, list](list)
+    for file, moment in best:
+        moments[file].append(moment)
+    if is_ranked:
+        rows = [(file, as_fields(one, kept[file][0]) | {"count": one.count}) for file, one in best]
+        _write_ranked(args.format, rows)
+    with results.writing(batch, io.StringIO() if is_ranked else sys.stdout) as write:
+        for file, (start, frames, score, level_db) in kept.items():
+            events = sorted(moments[file], key=lambda moment: moment.onset_s)
+            write(ScoredFile(file, start, frames, events, score=score, level_db=level_db))
+            if args.report:
+                report.add(file, frames, events, start, score)
+    if args.report:
+        report.write(args.report, batch.failures, batch.warnings)
+    if kept and len(best) < args.top:
+        inform(f"Only {len(best)} different moments stand out at all.")
+    batch.require_all("scanned")
+
+
+def _write_ranked(form: str, rows: list[tuple[Path, dict[str, Any]]]) -> None:
+    from audioanom.commands.event_formats import HEADERS
+
+    if form == "jsonl":
+        for file, fields in rows:
+            print(json.dumps({"file": str(file)} | fields))
+    else:
+        table = csv.writer(sys.stdout, lineterminator="\n")
+        table.writerow([*HEADERS["csv"], "count"])
+        table.writerows([as_path_cell(file), *fields.values()] for file, fields in rows)
