@@ -186,3 +186,14 @@ def test_the_channel_that_trained_is_the_one_that_is_scored(tmp_path):
 def test_keys_that_cannot_work_are_refused(keys, cause, tmp_path):
     with pytest.raises(AudioanomError, match=cause):
         fitted_to(hum(10, seed=0), tmp_path, *keys)
+
+
+def test_clicks_that_come_in_rare_bursts_are_heard_by_their_strikes(tmp_path):
+    def bursts(seconds, seed, level):
+        times_s = [at + late for at in range(1, seconds - 2, 7) for late in (0, 0.3, 0.7)]
+        return valve(times_s, seconds, seed, level)
+
+    detector = fitted_to(bursts(120, 9, level=0.3), tmp_path)
+    detector.scorer.views = [view for view in detector.scorer.views if view.name == "strikes"]
+    assert spans(detector, bursts(30, 10, level=0.3)) == []
+    assert spans(detector, bursts(30, 10, level=0.1))

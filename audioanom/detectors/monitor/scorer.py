@@ -29,13 +29,14 @@ from audioanom.detectors.monitor.views.modulation import ModulationView
 from audioanom.detectors.monitor.views.new_sounds import NewSounds
 from audioanom.detectors.monitor.views.spectrum import EnvelopeView, SpectrumView
 from audioanom.detectors.monitor.views.states import no_states
+from audioanom.detectors.monitor.views.strikes import StrikesView
 from audioanom.inference.events import Explanation, Frames
 from audioanom.inference.model_file import with_prefix
 from audioanom.inference.stages import Stage
 
 VIEWS = (
     *(LoudnessView, LevelsView, SpectrumView, EnvelopeView),
-    *(ImpactsView, ModulationView, IntervalsView),
+    *(ImpactsView, StrikesView, ModulationView, IntervalsView),
 )
 ALARM_EVIDENCE = 1.0  # of a new sound at its limit; the other views have 0 at theirs
 MIN_LOGIT, MIN_LOGIT_RISE = 0.0, 1.0  # a new sound is likelier than not, and above the usual
@@ -88,7 +89,7 @@ class MonitorScorer(TrainableScorer):
         from audioanom.inference.threshold import calibrated_threshold  # it imports SciPy
 
         audio = self.audio
-        ratios = torch.stack([r for view in self.views if (r := view.fit(audio)) is not None])
+        ratios = torch.stack([r for view in self.views if (r := view.fit(audio)) is not None], 1)
         sudden = self.new_sounds.out_of_sample(audio)
         # New sounds get their own limit, so that a noisy place cannot deafen the other views.
         usual = sudden[torch.from_numpy(audio.calibrates.repeat(FRAMES_PER_STEP))].median()
@@ -98,7 +99,7 @@ class MonitorScorer(TrainableScorer):
         scale = (ALARM_EVIDENCE - USUAL_EVIDENCE) / limit
         offset = USUAL_EVIDENCE - scale * usual
         self.new_sounds.tensors |= {"scale": torch.tensor(scale), "offset": offset}
-        lasting = by_frame(evidence_of(ratios.amax(dim=0)), len(sudden))
+        lasting = by_frame(evidence_of(ratios, self._fitted_views).amax(dim=1), len(sudden))
         self._normal = self._held_out(score_of((scale * sudden + offset).logaddexp(lasting)))
         self.calibration = {
             f"{view.name}.{name}": tensor
@@ -171,7 +172,7 @@ class MonitorScorer(TrainableScorer):
             frames = new_sounds.frames_of(features)
             count = frames.shape[0]
             ratios = torch.stack([measure(features) for measure in measures], dim=1)
-            columns = [frames, by_frame(evidence_of(ratios.amax(dim=1)), count)[:, None]]
+            columns = [frames, by_frame(evidence_of(ratios, views).amax(dim=1), count)[:, None]]
             if with_clues:
                 peaks = features.ticks[wanted].amax(dim=1)
                 columns += [by_frame(ratios, count), features.spectra[wanted], peaks]

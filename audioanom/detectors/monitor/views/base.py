@@ -1,9 +1,10 @@
 """The interface of a view, and the scale that all views share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from audioanom.detectors.monitor.front_end import Descriptor, Features, FrontEnd
@@ -15,9 +16,10 @@ SLOPE_BELOW = 20.0  # steep, so that a view with nothing to report does not mask
 SLOPE_ABOVE = 50.0  # on the logarithm of the ratio
 
 
-def evidence_of(ratio: Tensor) -> Tensor:
-    """From a view's distance divided by its limit."""
-    return SLOPE_BELOW * (ratio.clamp(max=1) - 1) + SLOPE_ABOVE * ratio.clamp(min=1).log()
+def evidence_of(ratios: Tensor, views: Sequence["RatioView"]) -> Tensor:
+    """From (..., views) distances, each divided by its limit."""
+    slopes = torch.tensor([view.slope_below for view in views])
+    return slopes * (ratios.clamp(max=1) - 1) + SLOPE_ABOVE * ratios.clamp(min=1).log()
 
 
 class View(ABC):
@@ -40,6 +42,7 @@ class RatioView(View):
     """It measures each step against a limit, so that 1 is the most that normal audio may reach."""
 
     descriptor: Descriptor | None = None  # which a fit computes for it in advance
+    slope_below = SLOPE_BELOW
     context_steps: int  # before the wanted ones
 
     @abstractmethod
