@@ -13,6 +13,7 @@ from audioanom import __version__
 from audioanom.commands import COMMANDS
 from audioanom.errors import AudioanomError, AudioanomWarning, FaultsFound, inform
 from audioanom.files import typed_path
+from audioanom.live.urls import public_name
 
 
 def parse_arguments(argv: Sequence[str] | None) -> Namespace:
@@ -21,7 +22,8 @@ def parse_arguments(argv: Sequence[str] | None) -> Namespace:
     args, extra = parser.parse_known_args(argv)
     if extra:  # argparse stops collecting a list at the first option that follows its start
         if not {"overrides", "paths"} & vars(args).keys() or any(w.startswith("-") for w in extra):
-            parser.error(f"unrecognized arguments: {' '.join(extra)}")
+            shown = (public_name(word) if "://" in word else word for word in extra)
+            parser.error(f"unrecognized arguments: {' '.join(shown)}")
         if "paths" in args:
             args.paths += map(typed_path, extra)
         else:

@@ -37,7 +37,7 @@ def consecutive_runs(files: Sequence[Path], clock: Clock) -> list[list[Recording
     if caught:  # the files of one recorder all have the same trouble
         warn(f"{caught[0].message}{f' ({len(caught) - 1} more like it)' * (len(caught) > 1)}")
     timed = sorted(
-        (_recorder(one.file, clock), one.start.timestamp(), number)
+        (recorder_of(one.file, clock), one.start.timestamp(), number)
         for number, one in enumerate(recordings)
         if one.start
     )
@@ -53,7 +53,7 @@ def consecutive_runs(files: Sequence[Path], clock: Clock) -> list[list[Recording
     return list(runs.values())
 
 
-def _recorder(file: Path, clock: Clock) -> str:
+def recorder_of(file: Path, clock: Clock) -> str:
     """The path without its time; or, if only metadata has the time, without its counter."""
     path = file.absolute().as_posix()
     if (rest := without_time(path, clock)) == path:

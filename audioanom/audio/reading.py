@@ -153,7 +153,8 @@ def opened(audio: AudioInput, sample_rate: float | None = None) -> Iterator[Time
     if isinstance(audio, str | os.PathLike):
         with closing(decoded(Path(audio))) as decoder:
             parts = _parts(decoder, str(audio))
-            first = next(parts)
+            if (first := next(parts, None)) is None:
+                raise AudioanomError(f"{audio} holds no audio")
             yield Timeline(str(audio), first.rate, chain([first], parts))
         return
     if sample_rate is None:

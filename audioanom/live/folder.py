@@ -11,7 +11,7 @@ from pathlib import Path
 from statistics import median
 
 from audioanom.audio import containers
-from audioanom.audio.consecutive import Recording, _recorder
+from audioanom.audio.consecutive import Recording, recorder_of
 from audioanom.audio.reading import MIN_GAP_S, is_audio, opened
 from audioanom.audio.timestamps import Clock, start_time
 from audioanom.errors import AudioanomError, first_line, warn
@@ -154,7 +154,9 @@ class Folder:
         if not (self._last and (last := self._last.reading)):
             return False
         earlier, later = (Recording(one.file, one.start) for one in (last, reading))
-        is_same_recorder = _recorder(last.file, self._clock) == _recorder(reading.file, self._clock)
+        is_same_recorder = recorder_of(last.file, self._clock) == recorder_of(
+            reading.file, self._clock
+        )
         return is_same_recorder and earlier.is_followed_by(later, self._last.read_s)
 
     def _warn_once(self, error: OSError) -> None:

@@ -136,3 +136,9 @@ def test_mistakes_get_one_line_without_the_password(pump, fails, tmp_path):
 )
 def test_a_url_is_named_by_its_host_alone(url, name):
     assert public_name(url) == name
+
+
+def test_a_mistyped_option_does_not_show_its_password(capsys):
+    with pytest.raises(SystemExit):
+        main(["listen", "pump", "--webhok=https://me:hunter2@127.0.0.1/token"])
+    assert capsys.readouterr().err.endswith("arguments: --webhok=https://127.0.0.1\n")

@@ -74,6 +74,7 @@ class Explainer:
         highs = np.quantile([*during.ratios.values()], 0.75, axis=1)
         ratios = dict(zip(during.ratios, highs, strict=True))
         leader = max(ratios, key=ratios.__getitem__)
+        leader = "impacts" if leader == "strikes" else leader
         change = lasting - usual
         gain = np.median(change)
         unevenness = np.abs(_smoothed(change) - gain).mean()
