@@ -6,7 +6,7 @@ A module makes its slow imports inside `run`, so that help and mistakes come qui
 COMMANDS = {
     "fit": "train and test a detector or a classifier",
     "detect": "find timed events in files and folders",
-    "listen": "announce events in 16-bit PCM on standard input, or a microphone",
+    "listen": "announce events in a stream, a recorder's folder, a pipe or a microphone",
     "scan": "rank the most unusual moments, with no model and no normal set",
     "accept": "write a model that takes some more sounds as normal",
     "classify": "say what is wrong with recordings of speech",

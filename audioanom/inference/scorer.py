@@ -68,13 +68,9 @@ class Scorer(ABC):
         return float(frames.score.max())
 
     def spectra(self) -> LogMel:
-        """The bands that a report shows."""
+        """Log-mel bands that suit this model."""
         rate, size = self.settings.sample_rate, 32 * round(self.settings.sample_rate / 500)
         return LogMel(size, mel_filters(rate, size, 96, (0, rate / 2)))
-
-    def usual_spectrum(self, before: Tensor, during: Tensor) -> Tensor:
-        """The normal spectrum to compare an event with, given the medians before and in it."""
-        return before
 
     def cutoff_hz(self, audio: Tensor) -> float | None:
         """The cut-off, if a low-pass filter has removed a band that the training audio had."""

@@ -198,9 +198,6 @@ class MonitorScorer(TrainableScorer):
     def spectra(self) -> LogMel:
         return self.front_end.log_mel
 
-    def usual_spectrum(self, before: Tensor, during: Tensor) -> Tensor:
-        return self._levels.usual_spectrum(before, during)
-
     def cutoff_hz(self, audio: Tensor) -> float | None:
         log_mel = self.front_end.log_mel
         band = self._levels.last_band_before_a_wall(log_mel(audio, slice(0, len(audio))).mean(0))

@@ -38,15 +38,6 @@ class LevelsView(MemoryView):
         groups = differences.abs().split(self._groups, dim=-1)
         return torch.stack([group.amax(dim=-1) for group in groups], dim=-1)
 
-    def usual_spectrum(self, before: Tensor, during: Tensor) -> Tensor:
-        """`before` if it is normal, and otherwise the normal background nearest to `during`."""
-        memory, spectra = self._memory(self.tensors), torch.stack([before, during])
-        levelled = self.front_end.levelled(spectra)
-        earlier, point = memory.whitened(self.coordinates(levelled))
-        if (self.norms(earlier - memory.nearest(earlier)) < self.tensors["limits"][-1]).all():
-            return before
-        return memory.weights(point) @ self.tensors["remembered"] + (during - levelled[1])
-
     def last_band_before_a_wall(self, spectrum: Tensor) -> int | None:
         """Resamplers and codecs leave a wall that is steeper than any muffling."""
         remembered = self.tensors["remembered"]

@@ -33,8 +33,7 @@ STEPS_AT_ONCE = 8192
 
 # The limit's margin, chosen on five of the machines and six of the places in `make accuracy`.
 MARGIN_AT_SIX_BLOCKS = 0.25  # it falls with the square root of the blocks
-LIVELY_MARGIN = 2.0
-LIVELY_UNTIL_S = 300  # with more training audio, that part of the margin falls in proportion
+LIVELY_UNTIL_S = 300  # with more training audio, the lively margin falls in proportion
 
 
 class Memory:
@@ -63,6 +62,7 @@ class MemoryView(RatioView):
     sharpness = 1.0  # of the kernel: a point at an RMS distance of 1 weighs exp(-sharpness)
     min_limit = 1.5  # in spreads
     tolerated_db = 2.0  # a change of gain that even the steadiest machine may have
+    lively_margin = 2.0  # of the limit, where the background wanders most
 
     @property
     def context_steps(self) -> int:  # type: ignore[override]
@@ -125,7 +125,7 @@ class MemoryView(RatioView):
             is_filled = counted & (history >= min(length, int(history[counted].median()))).numpy()
             highest.append(np.quantile(found[is_filled], LIMIT_QUANTILE, axis=0).clip(min=1e-3))
         # A shorter median is never trusted more than a longer one.
-        limits = np.maximum.accumulate(np.array(highest)[::-1])[::-1] * _margin(audio)
+        limits = np.maximum.accumulate(np.array(highest)[::-1])[::-1] * self._margin(audio)
         # Every file starts with short medians, so the lowest limits grow with their noise too.
         limits = np.maximum(limits, self._least(tensors) * np.sqrt(limits / limits[-1]))
         table = [np.interp(np.arange(full) + 1, lengths, column) for column in limits.T]
@@ -186,6 +186,13 @@ class MemoryView(RatioView):
         usual = tensors["remembered"][0]
         change = self.coordinates(usual + self.tolerated_db * DB) - self.coordinates(usual)
         return self.norms(change @ tensors["projection"]).clamp(min=self.min_limit).numpy()
+
+    def _margin(self, audio: TrainingAudio) -> float:
+        """Wider for few blocks, and for a background that wanders, which minutes never cover."""
+        lively = self.lively_margin * audio.liveliness
+        lively *= min(1, LIVELY_UNTIL_S / (audio.trains.sum() * audio.front_end.step_s))
+        blocks = len(np.unique(audio.block_of[audio.calibrates]))
+        return 1 + MARGIN_AT_SIX_BLOCKS * math.sqrt(6 / blocks) + float(lively)
 
     def _ratios(self, distances: Tensor, history: Tensor) -> Tensor:
         limits = self.tensors["limits"]
@@ -256,14 +263,6 @@ def _differences_within_states(points: Tensor, block_of: np.ndarray, blocks: int
     # Nor may a rare tone widen its own coordinate. Five medians are 3.4 standard deviations.
     bound = 5 * kept.abs().median(dim=0).values + SPREAD_FLOOR
     return kept.clamp(-bound, bound)
-
-
-def _margin(audio: TrainingAudio) -> float:
-    """Wider for few blocks, and for a place whose background wanders, which minutes never cover."""
-    lively = LIVELY_MARGIN * audio.liveliness
-    lively *= min(1, LIVELY_UNTIL_S / (audio.trains.sum() * audio.front_end.step_s))
-    blocks = len(np.unique(audio.block_of[audio.calibrates]))
-    return 1 + MARGIN_AT_SIX_BLOCKS * math.sqrt(6 / blocks) + float(lively)
 
 
 class _RunningMean:
