@@ -46,13 +46,26 @@ def test_format_2_models_give_their_scores_and_thresholds(name):
     assert detector.threshold == stored["threshold"]
 
 
+@pytest.mark.parametrize("name", ["monitor", "accepted"])
+def test_format_3_models_give_their_scores_and_thresholds(name):
+    """Between them they hold every view, and what `accept` adds."""
+    stored = json.loads((FIXTURES / "format_3/scores.json").read_text())[name]
+    detector = audioanom.load(FIXTURES / "format_3" / name)
+    audio, _ = soundfile.read(FIXTURES / "format_3/probe.flac", dtype="float32")
+    scores = detector.score(audio, 8000).score[::4]
+    np.testing.assert_allclose(scores, stored["scores"], rtol=1e-3, atol=1e-3)
+    assert detector.threshold == stored["threshold"]
+
+
 def test_a_format_2_classifier_of_faults_gives_its_probabilities():
     folder = FIXTURES / "format_2/fault_finder"
     stored = json.loads((folder / "probabilities.json").read_text())
     np.testing.assert_allclose(probe_scores(folder), stored, atol=1e-4)
 
 
-@pytest.mark.parametrize("name", ["format_1/wavenet", "format_1/tcan", "format_2/monitor"])
+@pytest.mark.parametrize(
+    "name", ["format_1/wavenet", "format_1/tcan", "format_2/monitor", "format_3/monitor"]
+)
 @pytest.mark.slow
 def test_stored_checkpoints_resume_to_those_models(name, tmp_path):
     for file in ("last.ckpt", "config.yaml"):
