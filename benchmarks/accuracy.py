@@ -91,7 +91,7 @@ def is_unseen(name: str) -> bool:
 # A row's title, the kinds of case in it, a filter on their names, and its figure.
 ROWS = [
     ("Machines: mean clip AUC", "machine", None, mean_auc),
-    ("The same, machines that only confirm", "machine", is_unseen, mean_auc),
+    ("Fans and pumps: mean clip AUC", "machine", lambda name: not has_impacts(name), mean_auc),
     ("Valves and sliders: mean clip AUC", "machine", has_impacts, mean_auc),
     ("Their faulty clips found", "machine", has_impacts, share("faulty_flagged", "faulty")),
     ("Machines: normal clips flagged", "machine", None, share("normal_flagged", "normal")),

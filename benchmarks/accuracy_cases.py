@@ -19,10 +19,10 @@ from audioanom.inference.events import find_events
 
 RATE = 16000
 TRAINING_SHARE = 0.52  # of each place's recording, as in the data's build.py
-# Settings were chosen on these and on the generated cases. The others only confirm them.
+# Settings were chosen on these places, the machines and the generated cases. Other places confirm.
 CHOSEN_ON = {
-    *("fan_00", "pump_00", "slider_00", "valve_00", "valve23_00"),
-    *("beach", "home", "storm", "highway", "jungle", "restaurant"),
+    *("beach", "fireside", "home", "storm"),
+    *("construction_site", "highway", "jungle", "restaurant"),
 }
 
 Results = dict[str, float]

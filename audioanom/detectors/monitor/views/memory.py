@@ -31,7 +31,7 @@ LIMIT_QUANTILE = 0.99
 HISTORY_SHARES = (1 / 32, 1 / 8, 3 / 8)  # of a full median, which get limits of their own
 STEPS_AT_ONCE = 8192
 
-# The limit's margin, chosen on five of the machines and six of the places in `make accuracy`.
+# The limit's margin, chosen on machines and places in `make accuracy`.
 MARGIN_AT_SIX_BLOCKS = 0.25  # it falls with the square root of the blocks
 LIVELY_UNTIL_S = 300  # with more training audio, the lively margin falls in proportion
 
