@@ -1,5 +1,6 @@
 """Working through the files and folders of a command line, and writing about them."""
 
+import os
 import sys
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -36,7 +37,12 @@ def listed_files(paths: Sequence[Path]) -> list[Path]:
         if others := {one.suffix.lower() or "no suffix" for one in everything if not is_audio(one)}:
             inform(f"Skipped in {path}, as not audio or video: {', '.join(sorted(others))}.")
         files += found
-    return files
+    distinct: dict[str, Path] = {}
+    for file in files:
+        distinct.setdefault(os.path.realpath(file), file)
+    if repeats := len(files) - len(distinct):
+        inform(f"Skipped {repeats} of the {len(files)} files, as repeats of the others.")
+    return list(distinct.values())
 
 
 class Batch(Generic[Result]):

@@ -45,7 +45,7 @@ def run(args: Namespace) -> None:
     from audioanom.inference.events import Frames
 
     clock = Clock.stated(args.time)
-    files = [*{file.resolve(): file for file in listed_files(args.paths)}.values()]
+    files = listed_files(args.paths)
     # Results asks a detector only for its rate, to give a band to an event without one.
     no_detector: Any = SimpleNamespace(sample_rate=0)
     unreported = Namespace(**vars(args) | {"report": None})

@@ -73,7 +73,7 @@ class DetectionReport:
     def __init__(self, detector: Detector | None, model: str, channel: int | None) -> None:
         self._detector, self._model, self._channel = detector, model, channel
         self._threshold = detector.event_finder().threshold if detector else None
-        self._files: dict[Path, FileScores] = {}
+        self._files: list[FileScores] = []
         self._ongoing_s = 0.0  # how far the latest event reaches past the latest file
         self._unreadable: dict[Path, str] = {}
         self._counts_below: dict[float, int] = {}  # of events, at thresholds below the one in use
@@ -89,9 +89,7 @@ class DetectionReport:
         start: datetime | None = None,
         score: float | None = None,
     ) -> None:
-        """`start` is the file's clock time, and `score` its summary. A file counts only once."""
-        if (resolved := file.resolve()) in self._files:
-            return
+        """`start` is the file's clock time, and `score` its summary."""
         seconds = float(frames.end_s[-1])
         column_s = max(seconds / COLUMNS, (frames.end_s - frames.start_s).max())
         count = max(1, int(seconds / column_s))
@@ -99,8 +97,8 @@ class DetectionReport:
         highest = np.full(count, np.nan, np.float32)
         np.fmax.at(highest, columns, frames.score.astype(np.float32))
         has_frozen = frames.frozen is not None and bool(frames.frozen.any())
-        self._files[resolved] = FileScores(
-            file, seconds, highest, events, start, score, has_frozen, self._ongoing_s
+        self._files.append(
+            FileScores(file, seconds, highest, events, start, score, has_frozen, self._ongoing_s)
         )
         beyond_s = max([self._ongoing_s, *(event.offset_s for event in events)]) - seconds
         self._ongoing_s = beyond_s if beyond_s > MIN_EVENT_S else 0
@@ -109,9 +107,7 @@ class DetectionReport:
 
     def write(self, path: Path, failures: Sequence[str], warnings: Sequence[str] = ()) -> None:
         """Reads again the files that it shows."""
-        files = sorted(
-            self._files.values(), key=lambda one: (not one.events, -np.nanmax(one.scores))
-        )
+        files = sorted(self._files, key=lambda one: (not one.events, -np.nanmax(one.scores)))
         found = [(one, event) for one in files for event in one.events]
         found.sort(key=lambda pair: -pair[1].score)
         rows = [Row(rank, *pair) for rank, pair in enumerate(found[:MAX_ROWS], start=1)]

@@ -27,7 +27,7 @@ class DiagnosisReport:
     def __init__(self, classifier: Classifier, model: Path | None, channel: int | None) -> None:
         self._classifier, self._model, self._channel = classifier, model, channel
         self._bands = media.linear_bands()  # band limits and codecs show in the treble
-        self._checked: dict[Path, FileDiagnoses] = {}
+        self._checked: list[FileDiagnoses] = []
 
     def add(self, file: Path, rows: Sequence[Diagnosis], summary: Summary) -> None:
         lanes: dict[str, list[tuple[float, float]]] = {k: [] for k in summary.shares if k != CLEAN}
@@ -37,11 +37,11 @@ class DiagnosisReport:
             spans.append((spans.pop()[0] if joins else row.start_s, row.end_s))
         likeliest = {row.label: row for row in sorted(rows, key=lambda row: row.probability)}
         clearest = {label: likeliest[label] for label in summary.faults}
-        self._checked.setdefault(file.resolve(), FileDiagnoses(file, summary, lanes, clearest))
+        self._checked.append(FileDiagnoses(file, summary, lanes, clearest))
 
     def write(self, path: Path, failures: Sequence[str], warnings: Sequence[str] = ()) -> None:
         """Reads again the files that it shows."""
-        ranked = sorted(self._checked.values(), key=lambda one: -one.summary.faulty_share)
+        ranked = sorted(self._checked, key=lambda one: -one.summary.faulty_share)
         timelines, examples_left = [], MAX_EXAMPLES
         for checked in ranked[:MAX_TIMELINES]:
             examples = [*checked.clearest.values()][:examples_left]

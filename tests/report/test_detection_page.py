@@ -169,7 +169,7 @@ def test_the_heading_says_what_was_not_checked(pump):
     assert "night.wav is cut short" in page
 
 
-def test_a_file_given_twice_counts_once(pump):
+def test_a_file_given_twice_counts_once(pump, capsys):
     file, _ = recording(audio=with_whistles(hum(15, seed=7), 8))
     Path("link.wav").symlink_to(file)
     names = [str(file), str(file.absolute()), "link.wav"]
@@ -177,6 +177,9 @@ def test_a_file_given_twice_counts_once(pump):
     page = Path("report.html").read_text()
     assert heading(page).startswith("1 unusual event")
     assert "1 file, 0:15.0 of audio" in page
+    output = capsys.readouterr()
+    assert len(output.out.splitlines()) == 2
+    assert "Skipped 2 of the 3 files" in output.err
 
 
 def test_a_file_that_is_gone_keeps_its_events():
