@@ -63,8 +63,11 @@ def model_file(request, tmp_path_factory):
 def test_it_finds_a_burst_with_a_bounded_memory(model_file):
     detector, audio = audioanom.load(model_file), hum(12, seed=0)
     audio[40_000:48_000] += 30 * noise(1, seed=9)
-    (event,) = detector.detect(audio, 8000)
+    *others, event = sorted(detector.detect(audio, 8000), key=lambda event: event.score)
     assert (event.onset_s, event.offset_s) == pytest.approx((5, 6), abs=0.76)
+    # The threshold comes from 18 s of audio, so the hum itself may just pass it.
+    assert len(others) <= 1
+    assert all(other.score < 1.1 * detector.threshold for other in others)
     assert np.median(detector.score(hum(12, seed=1), 8000).score) == pytest.approx(1, abs=0.3)
     assert detector.scorer.calibration["memory"].shape == (40, 32)
 

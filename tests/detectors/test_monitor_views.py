@@ -194,6 +194,7 @@ def test_clicks_that_come_in_rare_bursts_are_heard_by_their_strikes(tmp_path):
         return valve(times_s, seconds, seed, level)
 
     detector = fitted_to(bursts(120, 9, level=0.3), tmp_path)
-    detector.scorer.views = [view for view in detector.scorer.views if view.name == "strikes"]
     assert spans(detector, bursts(30, 10, level=0.3)) == []
     assert spans(detector, bursts(30, 10, level=0.1))
+    detector.scorer.views = [view for view in detector.scorer.views if view.name == "strikes"]
+    assert detector.score(bursts(30, 10, level=0.1), 8000).score.max() > detector.threshold
