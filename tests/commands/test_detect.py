@@ -44,7 +44,8 @@ def test_every_format_gives_the_events_of_the_python_call(detect, pump, night):
     assert [(line["onset_s"], line["offset_s"]) for line in lines] == expected
     labels = detect(night, "--format", "audacity").splitlines()[::2]  # each has a line for its band
     assert [tuple(map(float, label.split("\t")[:2])) for label in labels] == expected
-    table = rows(detect(night, "--format", "raven", night), delimiter="\t")
+    (second := night.with_name("second.wav")).write_bytes(night.read_bytes())
+    table = rows(detect(night, second, "--format", "raven"), delimiter="\t")
     assert [float(row["File Offset (s)"]) for row in table] == [on for on, _ in expected] * 2
     assert float(table[2]["Begin Time (s)"]) == pytest.approx(30 + expected[0][0])
 
