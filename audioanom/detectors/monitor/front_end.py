@@ -15,6 +15,7 @@ from audioanom.detectors.monitor.grids import (
     TICK_BANDS,
     TICKS_PER_FRAME,
 )
+from audioanom.detectors.monitor.zoom import Zoom
 from audioanom.inference.settings import MAX_BAND_SHARE, DetectorSettings
 from audioanom.inference.stages import Stage
 
@@ -74,6 +75,7 @@ class Features:
 
     spectra: Tensor  # (frames, bands) log powers
     ticks: Tensor  # (frames, TICKS_PER_FRAME, TICK_BANDS) powers
+    subbands: Tensor  # (frames, any) around the spectral lines, as `Zoom` lays them out
     wanted: slice  # it starts with a step
     drift: Drift | None = None
     _pooled: dict[Descriptor, Pooled] = field(default_factory=dict)
@@ -107,6 +109,8 @@ class FrontEnd:
         self.step_s = FRAMES_PER_STEP * self.frame_s
         self.band_hz = scoring.band_within(LOWEST_HZ, MAX_BAND_SHARE * rate)
         self.ignores_gain = scoring.ignore_gain
+        self.floor_rms = NOISE_FLOOR_RMS / settings.gain
+        self.zoom: Zoom | None = None  # once the sound is known to have spectral lines
 
         def filters_and_floor(size: int, bands: int) -> tuple[Tensor, Tensor]:
             filters = mel_filters(rate, size, bands, self.band_hz)
@@ -126,8 +130,9 @@ class FrontEnd:
         return Stage.of_frames(self._rows, self.frame)
 
     def features(self, rows: Tensor, wanted: slice, drift: Drift | None = None) -> Features:
-        ticks = rows[:, self.bands :].unflatten(1, (TICKS_PER_FRAME, TICK_BANDS))
-        return Features(self.levelled(rows[:, : self.bands]), ticks, wanted, drift)
+        end = self.bands + TICKS_PER_FRAME * TICK_BANDS
+        ticks = rows[:, self.bands : end].unflatten(1, (TICKS_PER_FRAME, TICK_BANDS))
+        return Features(self.levelled(rows[:, : self.bands]), ticks, rows[:, end:], wanted, drift)
 
     def levelled(self, logs: Tensor) -> Tensor:
         """With `scoring.ignore_gain`, log powers less their mean over the last axis."""
@@ -138,4 +143,7 @@ class FrontEnd:
         starts = wanted.start + self._tick * torch.arange(spectra.shape[0] * TICKS_PER_FRAME)
         starts = (starts - self._tick // 2).clamp(min=0).clamp(max=audio.shape[0] - size)
         ticks = self._tick_powers(windows_at(audio, starts[:, None], size)) + self._tick_floor
-        return torch.cat([spectra, ticks.view(-1, TICKS_PER_FRAME * TICK_BANDS)], dim=1)
+        columns = [spectra, ticks.view(-1, TICKS_PER_FRAME * TICK_BANDS)]
+        if self.zoom:
+            columns.append(self.zoom.subbands(audio, wanted.start, spectra.shape[0]))
+        return torch.cat(columns, dim=1)

@@ -2,7 +2,8 @@
 
 audio → frames and ticks ┬ new sounds, against the last seconds ──────────────┬ soft maximum → score
                          ├ levels and tones; spectrum; envelope               │
-                         └ impacts; modulation; intervals between clicks ─────┘
+                         ├ impacts; modulation; intervals between clicks      │
+                         └ the machine's own spectral lines ──────────────────┘
 """
 
 from collections.abc import Iterable, Sequence
@@ -15,22 +16,25 @@ from torch import Tensor
 from torch.utils.data import Dataset
 
 from audioanom.audio.features import POWER_FLOOR, LogMel
-from audioanom.detectors.base import ExampleSource, NormalAudio, TrainableScorer
+from audioanom.detectors.base import ExampleSource, NormalAudio, TrainableScorer, with_shapes
 from audioanom.detectors.monitor.causes import MonitorExplainer
 from audioanom.detectors.monitor.drift import Drift
 from audioanom.detectors.monitor.front_end import CHUNK_FRAMES, FrontEnd, by_frame
 from audioanom.detectors.monitor.grids import DB, FRAMES_PER_STEP
+from audioanom.detectors.monitor.line_search import steady_lines
 from audioanom.detectors.monitor.training_audio import TrainingAudio, in_frames
 from audioanom.detectors.monitor.views.base import USUAL_EVIDENCE, RatioView, evidence_of
 from audioanom.detectors.monitor.views.impacts import ImpactsView, Peaks
 from audioanom.detectors.monitor.views.intervals import IntervalsView
 from audioanom.detectors.monitor.views.levels import LevelsView
+from audioanom.detectors.monitor.views.lines import LinesView
 from audioanom.detectors.monitor.views.loudness import LoudnessView
 from audioanom.detectors.monitor.views.modulation import ModulationView
 from audioanom.detectors.monitor.views.new_sounds import NewSounds
 from audioanom.detectors.monitor.views.spectrum import EnvelopeView, SpectrumView
 from audioanom.detectors.monitor.views.states import no_states
 from audioanom.detectors.monitor.views.strikes import StrikesView
+from audioanom.detectors.monitor.zoom import Zoom
 from audioanom.inference.events import Frames
 from audioanom.inference.model_file import with_prefix
 from audioanom.inference.stages import Stage
@@ -62,13 +66,13 @@ class MonitorScorer(TrainableScorer):
         self.band_hz = self.front_end.band_hz
         smoothing_s = settings.scoring.smoothing_s
         self.new_sounds = NewSounds(self.front_end, self.network, self.scene, smoothing_s)
-        self.views: list[RatioView] = [view(self.front_end) for view in VIEWS]
-        self._all_views = [self.new_sounds, *self.views]
-        self._levels = next(view for view in self.views if isinstance(view, LevelsView))
+        self._build_views(lines=torch.empty(0))
 
     def prepare(self, train: Iterable[NormalAudio], held_out: Sequence[NormalAudio]) -> None:
+        train = [*train]
+        self._build_views(steady_lines(self.front_end, train))
         descriptors = [*dict.fromkeys(view.descriptor for view in self.views if view.descriptor)]
-        self.audio = audio = TrainingAudio(self.front_end, descriptors, [*train], held_out)
+        self.audio = audio = TrainingAudio(self.front_end, descriptors, train, held_out)
         audio.set_aside(np.any([view.suspicious_steps(audio) for view in self.views], axis=0))
         self.new_sounds.learn_states(audio)
         audio.set_aside(self.new_sounds.suspicious_steps(audio))
@@ -106,7 +110,7 @@ class MonitorScorer(TrainableScorer):
         self._normal = self._held_out(score_of(evidence.logaddexp(lasting)))
         self.calibration = {
             f"{view.name}.{name}": tensor
-            for view in self._all_views
+            for view in (self.new_sounds, *self.views)
             for name, tensor in view.tensors.items()
         }
 
@@ -114,7 +118,9 @@ class MonitorScorer(TrainableScorer):
         return self._normal
 
     def load_calibration(self, stored: dict[str, Tensor]) -> None:
-        for view in self._all_views:
+        lines = with_prefix("lines.", stored)
+        self._build_views(with_shapes(lines, bins=(None,))["bins"] if lines else torch.empty(0))
+        for view in (self.new_sounds, *self.views):
             own = with_prefix(f"{view.name}.", stored)
             if own or view in (self.new_sounds, self._levels):
                 view.load(own)
@@ -158,6 +164,15 @@ class MonitorScorer(TrainableScorer):
             known_peaks=None if peaks is None else peaks.float().numpy() / DB,
             peak_frames=Peaks.span * FRAMES_PER_STEP,
         )
+
+    def _build_views(self, lines: Tensor) -> None:
+        """`lines` are the bins of the sound's spectral lines, if it has any."""
+        front_end = self.front_end
+        self.views: list[RatioView] = [view(front_end) for view in VIEWS]
+        self._levels = next(view for view in self.views if isinstance(view, LevelsView))
+        front_end.zoom = Zoom(lines, self.frame, front_end.floor_rms) if len(lines) else None
+        if front_end.zoom:
+            self.views.append(LinesView(front_end, front_end.zoom))
 
     @property
     def _fitted_views(self) -> list[RatioView]:

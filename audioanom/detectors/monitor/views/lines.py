@@ -1,0 +1,43 @@
+"""A machine's own tones that fade, grow or move: the prominence of its spectral lines.
+
+A fan's blades or a pump's shaft put most of a tone into one hertz. There it stands out from noise
+that is far louder, and that hides it in any mel band.
+"""
+
+import torch
+from torch import Tensor
+
+from audioanom.audio.features import neighbours
+from audioanom.detectors.monitor.front_end import Descriptor, Features, FrontEnd, by_step
+from audioanom.detectors.monitor.grids import FRAMES_PER_STEP
+from audioanom.detectors.monitor.views.memory import MemoryView
+from audioanom.detectors.monitor.zoom import WINDOW_FRAMES, Zoom
+
+
+class Prominences(Descriptor):
+    """How far each line stands above its surroundings in 1 s, as a median over 9 s."""
+
+    before, span = 35, WINDOW_FRAMES // FRAMES_PER_STEP
+
+    def __init__(self, zoom: Zoom) -> None:
+        self._zoom = zoom
+
+    def of_steps(self, features: Features) -> Tensor:
+        steps = by_step(features.subbands)
+        firsts = torch.arange(steps.shape[0]) + 1 - self.span
+        return self._zoom.prominences(neighbours(steps, firsts, self.span))
+
+
+class LinesView(MemoryView):
+    name = "lines"
+    cause = "tone"
+    slope_below = 4.0
+
+    def __init__(self, front_end: FrontEnd, zoom: Zoom) -> None:
+        super().__init__(front_end)
+        self.descriptor, self.dimensions = Prominences(zoom), len(zoom.bins)
+        self._bins = zoom.bins
+
+    def load(self, stored: dict[str, Tensor]) -> None:
+        super().load(stored)
+        self.tensors["bins"] = self._bins.float()
