@@ -19,7 +19,10 @@ from audioanom.detectors.monitor.zoom import SURROUND_BINS, WINDOW_FRAMES, half_
 EXCERPT_WINDOWS, MIN_WINDOWS = 10, 1.5  # the usual and the least length of an excerpt
 MIN_EXCERPTS, MAX_EXCERPTS = 3, 60
 MAX_LINES = 32
-MIN_STEADINESS, MIN_BEST_STEADINESS = 1.0, 2.0  # of any line, and of the best; in deviations
+LOWEST_BIN = 36  # below it, a microphone's roll-off in the surroundings looks like a line
+# A line's mean prominence, in standard deviations between excerpts; and in standard errors, at
+# which noise alone passes in about one of several thousand bins.
+MIN_STEADINESS, MIN_SIGNIFICANCE = 1.0, 4.0
 
 
 def steady_lines(front_end: FrontEnd, audio: Sequence[NormalAudio]) -> Tensor:
@@ -27,7 +30,7 @@ def steady_lines(front_end: FrontEnd, audio: Sequence[NormalAudio]) -> Tensor:
     size, window_s = WINDOW_FRAMES * front_end.frame, WINDOW_FRAMES * front_end.frame_s
     every = math.ceil(sum(one.seconds for one in audio) / window_s / EXCERPT_WINDOWS / MAX_EXCERPTS)
     low, high = (round(hz * window_s) for hz in front_end.band_hz)
-    bins = torch.arange(low, high)
+    bins = torch.arange(max(low, LOWEST_BIN), high)
     found = [
         _prominences(excerpt, size, bins, front_end.floor_rms)
         for number, excerpt in enumerate(_excerpts(audio, size))
@@ -37,15 +40,16 @@ def steady_lines(front_end: FrontEnd, audio: Sequence[NormalAudio]) -> Tensor:
         return bins[:0]
     prominences, widths = torch.stack(found), half_widths(bins)
     means, variances = prominences.mean(dim=0), prominences.var(dim=0)
-    for width in widths.unique():  # noise alone has a prominence, which depends on the width
-        means[widths == width] -= means[widths == width].median()
-    # A few excerpts give a poor variance, so each bin's has the usual one added.
-    steadiness = means / (variances + variances.median() + 1e-6).sqrt()
-    chosen: list[int] = []
-    if steadiness.max() >= MIN_BEST_STEADINESS:
-        while len(chosen) < MAX_LINES and steadiness.max() >= MIN_STEADINESS:
-            chosen.append(best := int(steadiness.argmax()))
-            steadiness[(bins - bins[best]).abs() <= 2 * widths[best] + 1] = 0
+    for width in widths.unique():  # the prominence of noise, and its variance, depend on the width
+        alike = widths == width
+        means[alike] -= means[alike].median()
+        # A few excerpts give a poor variance, so each bin's is pooled with the usual one.
+        variances[alike] = (variances[alike] + variances[alike].median()) / 2
+    steadiness = means / (variances + 1e-6).sqrt()
+    least, chosen = max(MIN_STEADINESS, MIN_SIGNIFICANCE / math.sqrt(len(found))), list[int]()
+    while len(chosen) < MAX_LINES and steadiness.max() >= least:
+        chosen.append(best := int(steadiness.argmax()))
+        steadiness[(bins - bins[best]).abs() <= 2 * widths[best] + 1] = 0
     return bins[sorted(chosen)]
 
 
@@ -60,8 +64,7 @@ def _prominences(excerpt: np.ndarray, size: int, bins: Tensor, floor_rms: float)
     windows = torch.tensor(excerpt).float().unfold(0, size, size // 2) * hann(size)
     power = power_spectrum(windows) + floor_rms**2 * 3 / 8 * size
     sums, widths = F.pad(power.double().cumsum(dim=1), (1, 0)), half_widths(bins)
-    firsts = (bins - widths).clamp(min=0)
-    own = (sums[:, bins + widths + 1] - sums[:, firsts]) / (bins + widths + 1 - firsts)
+    own = (sums[:, bins + widths + 1] - sums[:, bins - widths]) / (2 * widths + 1)
     levels = power.log().mean(dim=0, keepdim=True)
     around = F.avg_pool1d(levels, 2 * SURROUND_BINS + 1, 1, SURROUND_BINS, count_include_pad=False)
     return own.float().clamp(min=power.min()).log().mean(dim=0) - around[0, bins]
