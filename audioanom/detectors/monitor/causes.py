@@ -36,6 +36,7 @@ class Clues(NamedTuple):
     ratios: Mapping[str, np.ndarray]  # of the other views
     spectra: np.ndarray  # (frames, bands) log powers
     peaks: np.ndarray  # (frames, TICK_BANDS) powers of the loudest tick
+    lines: np.ndarray  # (frames, lines) log prominences of the machine's own tones, if it has any
 
 
 @dataclass
@@ -52,6 +53,8 @@ class MonitorExplainer:
     known: np.ndarray  # (remembered, bands) normal spectra
     known_peaks: np.ndarray | None  # (remembered, TICK_BANDS); an older model has none
     peak_frames: int  # of which the loudest tick is a peak
+    lines_hz: np.ndarray | None = None  # (lines, 2) the band of each of the machine's own tones
+    known_lines: np.ndarray | None = None  # (remembered, lines) their normal prominences
 
     def trend(self, clues: np.ndarray) -> np.ndarray:
         """The score hides a view that is below its limit, so this is the highest ratio itself."""
@@ -73,8 +76,8 @@ class MonitorExplainer:
 
     def _unpacked(self, clues: np.ndarray) -> Clues:
         views, bands = len(self.causes), len(self.widths)
-        ratios, spectra, peaks = np.split(clues[:, 1:], [views, views + bands], axis=1)
-        return Clues(clues[:, 0] > 0, dict(zip(self.causes, ratios.T, strict=True)), spectra, peaks)
+        ratios, *measured = np.split(clues[:, 1:], np.cumsum([views, bands, TICK_BANDS]), axis=1)
+        return Clues(clues[:, 0] > 0, dict(zip(self.causes, ratios.T, strict=True)), *measured)
 
     @cached_property
     def _known_tones(self) -> np.ndarray:
@@ -106,6 +109,10 @@ class MonitorExplainer:
     ) -> Explanation:
         highs = np.quantile([*during.ratios.values()], 0.75, axis=1)
         ratios = dict(zip(during.ratios, highs, strict=True))
+        # Louder noise hides the lines too, so they name only what no other view has heard.
+        lines = ratios.pop("lines", 0)
+        if max(ratios.values()) < min(lines, 1):
+            return self._changed_line(during.lines)
         leader = max(ratios, key=ratios.__getitem__)
         is_impacts = self.causes[leader] == "impacts"
         change = lasting - usual
@@ -141,6 +148,13 @@ class MonitorExplainer:
         if is_even and is_impacts and abs(gain) < MIN_GAIN_DB:
             return self._in_own_band("impacts", peaks)
         return self._in_own_band("spectrum", change if is_even else _smoothed(change))
+
+    def _changed_line(self, prominences: np.ndarray) -> Explanation:
+        assert self.lines_hz is not None and self.known_lines is not None
+        changes = _median(prominences.T) / DB - self.known_lines
+        change = changes[np.abs(changes).sum(axis=1).argmin()]
+        line = np.abs(change).argmax()
+        return Explanation("tone", *self.lines_hz[line].tolist(), float(change[line]))
 
     def _peak_change(self, peaks: np.ndarray) -> np.ndarray:
         """Of the loudest moments, in the ticks' bands."""

@@ -152,6 +152,7 @@ class MonitorScorer(TrainableScorer):
     def explainer(self) -> MonitorExplainer:
         front_end, filters = self.front_end, self.front_end.log_mel.filters
         peaks = self.calibration.get("impacts.remembered")
+        lines = self._fitted_lines
         return MonitorExplainer(
             causes={view.name: view.cause for view in self._fitted_views},
             frame_s=front_end.frame_s,
@@ -163,6 +164,8 @@ class MonitorScorer(TrainableScorer):
             known=self._levels.tensors["remembered"].numpy() / DB,
             known_peaks=None if peaks is None else peaks.float().numpy() / DB,
             peak_frames=Peaks.span * FRAMES_PER_STEP,
+            lines_hz=lines.bands_hz() if lines else None,
+            known_lines=lines.tensors["remembered"].numpy() / DB if lines else None,
         )
 
     def _build_views(self, lines: Tensor) -> None:
@@ -177,6 +180,10 @@ class MonitorScorer(TrainableScorer):
     @property
     def _fitted_views(self) -> list[RatioView]:
         return [view for view in self.views if view.tensors]
+
+    @property
+    def _fitted_lines(self) -> LinesView | None:
+        return next((view for view in self._fitted_views if isinstance(view, LinesView)), None)
 
     def _stages(self, follow_drift_s: float | None, with_clues: bool) -> list[Stage]:
         front_end, new_sounds, views = self.front_end, self.new_sounds, self._fitted_views
@@ -194,6 +201,8 @@ class MonitorScorer(TrainableScorer):
             if with_clues:
                 peaks = features.ticks[wanted].amax(dim=1)
                 columns += [by_frame(ratios, count), features.spectra[wanted], peaks]
+                if lines := self._fitted_lines:
+                    columns.append(by_frame(features.pooled(lines.descriptor).values, count))
             return torch.cat(columns, dim=1)
 
         def score(frames: Tensor, wanted: slice) -> Tensor:

@@ -4,6 +4,7 @@ A fan's blades or a pump's shaft put most of a tone into one hertz. There it sta
 that is far louder, and that hides it in any mel band.
 """
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -11,7 +12,7 @@ from audioanom.audio.features import neighbours
 from audioanom.detectors.monitor.front_end import Descriptor, Features, FrontEnd, by_step
 from audioanom.detectors.monitor.grids import FRAMES_PER_STEP
 from audioanom.detectors.monitor.views.memory import MemoryView
-from audioanom.detectors.monitor.zoom import WINDOW_FRAMES, Zoom
+from audioanom.detectors.monitor.zoom import WINDOW_FRAMES, Zoom, half_widths
 
 
 class Prominences(Descriptor):
@@ -41,3 +42,9 @@ class LinesView(MemoryView):
     def load(self, stored: dict[str, Tensor]) -> None:
         super().load(stored)
         self.tensors["bins"] = self._bins.float()
+
+    def bands_hz(self) -> np.ndarray:
+        """(lines, 2): the lowest and the highest frequency that count as each line's own."""
+        reach = half_widths(self._bins) + 0.5
+        edges = torch.stack([self._bins - reach, self._bins + reach], dim=1)
+        return edges.numpy() / (WINDOW_FRAMES * self.front_end.frame_s)
