@@ -1,8 +1,6 @@
 """`audioanom download`: fetch, verify and unpack, carrying on from any interruption."""
 
 import shutil
-import tarfile
-import zipfile
 from pathlib import Path
 
 import requests
@@ -10,10 +8,10 @@ from filelock import FileLock
 
 from audioanom.data.catalogue import DATA_SETS, EVALUATION, Archive
 from audioanom.data.transfer import fetch
+from audioanom.data.unpacking import require_space, unpack
 from audioanom.errors import AudioanomError, first_line, inform, without_secrets
 
 WORK = ".download"  # hidden, so that a fit never reads half a corpus
-UNPACKED_GROWTH = 1.5  # of an archive's size, at most
 
 
 def download(data_set: str, folder: Path, only: str | None, mirror: str | None) -> None:
@@ -50,18 +48,21 @@ def _claim(folder: Path, corpus: str) -> None:
 def _complete(archives: list[Archive], folder: Path) -> None:
     work, staged = folder / WORK, folder / WORK / "unpacked"
     missing = [archive for archive in archives if not _is_unpacked(archive, folder)]
-    sizes = [archive.size for archive in missing]
-    begun = sum(path.stat().st_size for one in missing if (path := work / one.name).exists())
-    _require_space(folder, UNPACKED_GROWTH * sum(sizes) + max(sizes, default=0) - begun)
+    paths = [work / file.name for archive in missing for file in archive.files]
+    begun = sum(path.stat().st_size for path in paths if path.exists())
+    largest = max((archive.size for archive in missing), default=0)
+    require_space(folder, sum(one.growth * one.size for one in missing) + largest - begun)
     for number, archive in enumerate(missing, start=1):
         inform(f"{archive.name} ({number} of {len(missing)})")
-        fetch(archive.url, archive.checksum, work / archive.name)
+        for file in archive.files:
+            fetch(file.url, file.checksum, work / file.name)
         tops = [
             Path(archive.subfolder, top).as_posix()
-            for top in _unpack(work / archive.name, staged / archive.subfolder)
+            for top in unpack(work / archive.name, staged / archive.subfolder)
         ]
         (work / f"{archive.name}.done").write_text("\n".join(tops), encoding="utf-8")
-        (work / archive.name).unlink()
+        for file in archive.files:
+            (work / file.name).unlink()
     files = [path for path in staged.rglob("*") if not path.is_dir()]
     for path in files:
         target = folder / path.relative_to(staged)
@@ -75,37 +76,3 @@ def _is_unpacked(archive: Archive, folder: Path) -> bool:
     marker, places = folder / WORK / f"{archive.name}.done", (folder, folder / WORK / "unpacked")
     tops = marker.read_text(encoding="utf-8").splitlines() if marker.exists() else []
     return bool(tops) and all(any((place / top).exists() for place in places) for top in tops)
-
-
-def _unpack(path: Path, into: Path) -> list[str]:
-    """Returns the top two levels of what it held."""
-    into.mkdir(exist_ok=True)
-    try:
-        if path.suffix == ".zip":
-            with zipfile.ZipFile(path) as zipped:
-                sizes = {member.filename: member.file_size for member in zipped.infolist()}
-                _check_members(path, sizes, into)
-                zipped.extractall(into)
-        else:
-            with tarfile.open(path) as tarred:
-                sizes = {member.name: member.size for member in tarred}
-                _check_members(path, sizes, into)
-                tarred.extractall(into, filter="data")  # refuses links that lead outside
-    except (zipfile.BadZipFile, tarfile.TarError, EOFError) as error:
-        raise AudioanomError(f"cannot unpack {path.name}: {first_line(error)}") from error
-    return sorted({"/".join(Path(name).parts[:2]) for name in sizes if sizes[name]})
-
-
-def _check_members(archive: Path, sizes: dict[str, int], into: Path) -> None:
-    for name in sizes:
-        if Path(name).anchor or ".." in Path(name).parts:
-            raise AudioanomError(f"{archive.name} holds {name!r}, which lies outside its folder")
-    _require_space(into, sum(sizes.values()))
-
-
-def _require_space(folder: Path, needed: float) -> None:
-    if (free := shutil.disk_usage(folder).free) < needed:
-        raise AudioanomError(
-            f"not enough space in {folder}: {needed / 1e9:.1f} GB is needed, and "
-            f"{free / 1e9:.1f} GB is free"
-        )

@@ -12,6 +12,7 @@ from collections import defaultdict
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from types import SimpleNamespace
 
+import py7zr
 import pytest
 
 from audioanom.cli import main
@@ -55,12 +56,19 @@ def host(monkeypatch):
 
 
 def publish(host, record, archives):
-    listed = []
+    files = {}
     for name, members in archives.items():
         with zipfile.ZipFile(buffer := io.BytesIO(), "w") as zipped:
             for member, content in members.items():
                 zipped.writestr(member, content)
-        data = host.files[f"/records/{record}/files/{name}"] = buffer.getvalue()
+        files[name] = buffer.getvalue()
+    publish_files(host, record, files)
+
+
+def publish_files(host, record, files):
+    listed = []
+    for name, data in files.items():
+        host.files[f"/records/{record}/files/{name}"] = data
         listed.append(
             {"key": name, "size": len(data), "checksum": f"md5:{hashlib.md5(data).hexdigest()}"}
         )
@@ -177,6 +185,26 @@ def test_mimiis_noise_levels_stay_apart(host, tmp_path):
         assert main(["download", "mimii", str(tmp_path), "--only", only, *host.mirror]) == 0
         assert list(list_scenes(SceneData(str(tmp_path), scene=None))) == scenes
     assert host.asked.count("/records/3384388/files/6_dB_fan.zip") == 1
+
+
+def test_toyadmos_is_joined_from_its_volumes_even_over_two_commands(host, tmp_path, fails):
+    clips = {
+        f"ToyCar/case1/{kind}Sound_IND/11{n}_ToyCar_case1_{kind}_IND_ch1_{n}.wav": os.urandom(999)
+        for kind, n in (("Normal", 1), ("Normal", 2), ("Anomalous", 3))
+    }
+    with py7zr.SevenZipFile(buffer := io.BytesIO(), "w") as zipped:
+        for name, content in clips.items():
+            zipped.writestr(content, name)
+    volumes = {f"ToyCar.7z.00{n + 1}": buffer.getvalue()[1200 * n :][:1200] for n in (2, 0, 1)}
+    publish_files(host, 3351307, volumes | {"LICENSE.pdf": b"1", "ToyTrain.7z.001": b"damaged"})
+    command, last = ["download", "toyadmos", str(tmp_path), *host.mirror], "ToyCar.7z.003"
+    host.mishaps[f"/records/3351307/files/{last}"] = ["busy"] * (transfer.RETRIES + 1)
+    assert "the same command continues it" in fails(*command, "--only", "ToyCar")
+    assert main([*command, "--only", "ToyCar"]) == 0
+    assert {name: (tmp_path / name).read_bytes() for name in clips} == clips
+    assert list(list_scenes(SceneData(str(tmp_path), scene=None))) == ["ToyCar"]
+    assert not list(tmp_path.rglob("*.7z.0*"))
+    assert "cannot unpack ToyTrain.7z" in fails(*command)
 
 
 @pytest.mark.parametrize("escape", [None, "name", "link"])

@@ -4,7 +4,7 @@ The limits were chosen on the first half of the cases in `benchmarks/causes.py`.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
@@ -53,8 +53,9 @@ class MonitorExplainer:
     known: np.ndarray  # (remembered, bands) normal spectra
     known_peaks: np.ndarray | None  # (remembered, TICK_BANDS); an older model has none
     peak_frames: int  # of which the loudest tick is a peak
-    lines_hz: np.ndarray | None = None  # (lines, 2) the band of each of the machine's own tones
-    known_lines: np.ndarray | None = None  # (remembered, lines) their normal prominences
+    # (lines, 2) the band of each of the machine's own tones; (remembered, lines) their prominences
+    lines_hz: np.ndarray = field(default_factory=lambda: np.empty(0))
+    known_lines: np.ndarray = field(default_factory=lambda: np.empty(0))
 
     def trend(self, clues: np.ndarray) -> np.ndarray:
         """The score hides a view that is below its limit, so this is the highest ratio itself."""
@@ -150,7 +151,6 @@ class MonitorExplainer:
         return self._in_own_band("spectrum", change if is_even else _smoothed(change))
 
     def _changed_line(self, prominences: np.ndarray) -> Explanation:
-        assert self.lines_hz is not None and self.known_lines is not None
         changes = _median(prominences.T) / DB - self.known_lines
         change = changes[np.abs(changes).sum(axis=1).argmin()]
         line = np.abs(change).argmax()

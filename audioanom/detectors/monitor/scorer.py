@@ -164,8 +164,8 @@ class MonitorScorer(TrainableScorer):
             known=self._levels.tensors["remembered"].numpy() / DB,
             known_peaks=None if peaks is None else peaks.float().numpy() / DB,
             peak_frames=Peaks.span * FRAMES_PER_STEP,
-            lines_hz=lines.bands_hz() if lines else None,
-            known_lines=lines.tensors["remembered"].numpy() / DB if lines else None,
+            lines_hz=lines.bands_hz() if lines else np.empty(0),
+            known_lines=lines.tensors["remembered"].numpy() / DB if lines else np.empty(0),
         )
 
     def _build_views(self, lines: Tensor) -> None:
