@@ -4,6 +4,8 @@ It is an ensemble whose members are computed side by side, as the groups of each
 member leaves out other folds of the audio, so that all audio can be scored out of sample.
 """
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -41,13 +43,20 @@ class Spotter(nn.Module):
         weight = self.input.weight
         mixing = torch.block_diag(*weight[:, :-1].chunk(self.members))
         signal = F.linear(hidden, mixing, self.input.bias) + distance * weight[:, -1]
-        signal = signal.to(hidden.dtype).mT
+        # As an image of one row it stays channels-last, which convolves twice as fast.
+        signal = signal.to(hidden.dtype).mT[:, :, None]
         for layer, (dilation, ahead) in zip(self.layers, LAYERS, strict=True):
-            signal = signal + layer(F.pad(signal.relu(), (2 * dilation - ahead, ahead)))
-        return self.output(signal.relu()).float()
+            padded = F.pad(signal.relu(), (2 * dilation - ahead, ahead))
+            signal = signal + _along_the_row(layer, padded)
+        return _along_the_row(self.output, signal.relu())[:, :, 0].float()
 
     def loss(self, inputs: Tensor, scene: Tensor, intruded: Tensor, counted: Tensor) -> Tensor:
         """`intruded` is (batch, frames), and `counted` is (batch, members, frames)."""
         logits, targets = self(inputs, scene), intruded[:, None].expand_as(counted)
         total = F.binary_cross_entropy_with_logits(logits, targets, counted, reduction="sum")
         return total / counted.sum().clamp(min=1)
+
+
+def _along_the_row(layer: Any, image: Tensor) -> Tensor:
+    dilation = (1, *layer.dilation)
+    return F.conv2d(image, layer.weight[:, :, None], layer.bias, 1, 0, dilation, layer.groups)

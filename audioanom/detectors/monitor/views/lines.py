@@ -32,7 +32,7 @@ class Prominences(Descriptor):
 class LinesView(MemoryView):
     name = "lines"
     cause = "tone"
-    slope_below = 4.0
+    slope_below = 8.0  # so that changed lines outrank a factory's noise even below the limit
 
     def __init__(self, front_end: FrontEnd, zoom: Zoom) -> None:
         super().__init__(front_end)
