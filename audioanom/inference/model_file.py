@@ -11,7 +11,7 @@ from torch import Tensor
 from audioanom.errors import AudioanomError
 from audioanom.files import replacing
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 METADATA_KEY = "audioanom"
 
 

@@ -15,7 +15,7 @@ import numpy as np
 
 from audioanom.errors import AudioanomError, first_line
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 PUBLIC_KEY, RUNTIME_KEY = "audioanom", "audioanom.runtime"  # of the metadata
 METADATA_FIELD, FUNCTION_FIELD = 14, 25  # of ONNX's ModelProto
 VARINT, LENGTH_PREFIXED = 0, 2  # protobuf's wire types, of which ModelProto has no others

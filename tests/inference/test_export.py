@@ -49,7 +49,19 @@ def test_a_detector_gives_its_scores_whole_and_streamed(network, fitted, tmp_pat
 
 
 @pytest.mark.slow
-def test_monitor_with_every_view_and_accepted_sounds(tmp_path):
+def test_monitor_with_spectral_lines(tmp_path):
+    detector = audioanom.load(FIXTURES / "format_5/lines")
+    session, runtime = exported(FIXTURES / "format_5/lines", tmp_path)
+    probe, _ = soundfile.read(FIXTURES / "format_5/probe.flac", dtype="float32")
+    for audio in (probe[:512], probe[:20_001], np.concatenate([probe, np.zeros(16000, "f4")])):
+        expected = detector.score(audio, 8000).score
+        np.testing.assert_allclose(session.run(None, {"audio": audio})[0], expected, rtol=1e-4)
+        for one in (detector, runtime):
+            np.testing.assert_allclose(streamed(one, audio, 37), expected, rtol=1e-4)
+
+
+@pytest.mark.slow
+def test_monitor_with_the_other_views_and_accepted_sounds(tmp_path):
     detector = audioanom.load(FIXTURES / "format_3/accepted")
     session, runtime = exported(FIXTURES / "format_3/accepted", tmp_path)
     probe, _ = soundfile.read(FIXTURES / "format_3/probe.flac", dtype="float32")

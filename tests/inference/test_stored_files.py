@@ -57,6 +57,15 @@ def test_format_3_models_give_their_scores_and_thresholds(name):
     assert detector.threshold == stored["threshold"]
 
 
+@pytest.mark.parametrize("name", ["lines", "lines.onnx"])
+def test_a_format_5_model_gives_its_scores_and_names_the_line_that_changed(name):
+    stored = json.loads((FIXTURES / "format_5/scores.json").read_text())
+    detector, probe = audioanom.load(FIXTURES / "format_5" / name), FIXTURES / "format_5/probe.flac"
+    np.testing.assert_allclose(detector.score(probe).score[::4], stored["scores"], rtol=1e-3)
+    assert detector.threshold == stored["threshold"]
+    assert [(one.cause, round(one.low_hz)) for one in detector.detect(probe)] == [("tone", 2456)]
+
+
 def test_a_format_2_classifier_of_faults_gives_its_probabilities():
     folder = FIXTURES / "format_2/fault_finder"
     stored = json.loads((folder / "probabilities.json").read_text())
@@ -74,7 +83,7 @@ def test_a_format_4_classifier_of_faults_gives_its_logits_and_estimates():
 
 
 @pytest.mark.parametrize(
-    "name", ["format_1/wavenet", "format_1/tcan", "format_2/monitor", "format_3/monitor"]
+    "name", ["format_1/wavenet", "format_1/tcan", *(f"format_{n}/monitor" for n in (2, 3, 5))]
 )
 @pytest.mark.slow
 def test_stored_checkpoints_resume_to_those_models(name, tmp_path):

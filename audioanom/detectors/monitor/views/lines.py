@@ -9,10 +9,12 @@ import torch
 from torch import Tensor
 
 from audioanom.audio.features import neighbours
-from audioanom.detectors.monitor.front_end import Descriptor, Features, FrontEnd, by_step
+from audioanom.detectors.monitor.front_end import Descriptor, Features, FrontEnd, Pooled, by_step
 from audioanom.detectors.monitor.grids import FRAMES_PER_STEP
 from audioanom.detectors.monitor.views.memory import MemoryView
 from audioanom.detectors.monitor.zoom import WINDOW_FRAMES, Zoom, half_widths
+
+RECENT_STEPS = 8  # 2 s
 
 
 class Prominences(Descriptor):
@@ -27,6 +29,12 @@ class Prominences(Descriptor):
         steps = by_step(features.subbands)
         firsts = torch.arange(steps.shape[0]) + 1 - self.span
         return self._zoom.prominences(neighbours(steps, firsts, self.span))
+
+    def pooled(self, values: Tensor, wanted: slice, history: int | None = None) -> Pooled:
+        """One second alone is so noisy that it would break an alarm into pieces."""
+        firsts = torch.arange(wanted.start, wanted.stop) + 1 - RECENT_STEPS
+        latest = neighbours(values, firsts, RECENT_STEPS).mean(dim=1)
+        return super().pooled(values, wanted, history)._replace(latest=latest)
 
 
 class LinesView(MemoryView):
