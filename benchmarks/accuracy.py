@@ -2,7 +2,7 @@
 
     make accuracy DATA=FOLDER
 
-FOLDER holds machines/, scenes/, busy/, events/, noises/ and the build.py that mixes the corpora.
+FOLDER holds machines/, fan/, scenes/, busy/, events/, noises/ and the build.py that mixes the corpora.
 Each fit's results are kept in --output, so a second run only adds what is missing.
 """
 
@@ -94,6 +94,13 @@ ROWS = [
     ("Fans and pumps: mean clip AUC", "machine", lambda name: not has_impacts(name), mean_auc),
     ("Valves and sliders: mean clip AUC", "machine", has_impacts, mean_auc),
     ("Their faulty clips found", "machine", has_impacts, share("faulty_flagged", "faulty")),
+    (
+        "Faulty clips of fans and pumps found",
+        "machine",
+        lambda name: not has_impacts(name),
+        share("faulty_flagged", "faulty"),
+    ),
+    ("A fan that only confirms: clip AUC", "unseen", None, mean_auc),
     ("Machines: normal clips flagged", "machine", None, share("normal_flagged", "normal")),
     ("Bands moved by 3 to 8 dB: found", "machine", None, share("reshaped_flagged", "reshaped")),
     ("Field recordings: mean AUC", "dcase", None, mean_auc),

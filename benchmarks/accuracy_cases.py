@@ -40,6 +40,7 @@ class Case:
 def all_cases(data: Path, corpora: Path) -> Iterator[Case]:
     for root in sorted((data / "machines").iterdir()):
         yield Case("machine", root.name, root / "train", partial(machine, root))
+    yield Case("unseen", "fan", partial(joined_fan, data / "fan"), partial(fan, data / "fan"))
     for corpus, folder in (("dcase", data), ("busy", data / "busy")):
         for path in audio_files(folder / "scenes"):
             keys = [f"data.scene={path.stem}", "scoring.false_alarms_per_hour=30"]
@@ -78,14 +79,31 @@ def added(audio: np.ndarray, sound: np.ndarray, at_s: float, level_db: float) ->
 
 def machine(root: Path, detector: Detector, _: dict) -> Results:
     normal, faulty = ([*map(read, audio_files(root / "test" / k))] for k in ("normal", "anomaly"))
-    highest = [detector.score(clip, RATE).score.max() for clip in (*normal, *faulty)]
     rng = np.random.default_rng(0)
     reshaped = [equalised(clip, bands, rng) for clip in normal for bands in (8, 16, 24)]
-    results = {"auc": roc_auc_score(np.arange(len(highest)) >= len(normal), highest)}
+    results = {"auc": _clip_auc(detector, normal, faulty)}
     for name, clips in (("normal", normal), ("faulty", faulty), ("reshaped", reshaped)):
         flagged = sum(bool(alarms(detector, clip)) for clip in clips)
         results |= {name: len(clips), f"{name}_flagged": flagged}
     return results
+
+
+def _at_one_level(folder: Path) -> list[np.ndarray]:
+    """The faulty fan is louder, which alone would give it away."""
+    return [0.02 * clip / clip.std() for clip in map(read, audio_files(folder))]
+
+
+def joined_fan(root: Path) -> np.ndarray:
+    return np.concatenate(_at_one_level(root / "train"))
+
+
+def fan(root: Path, detector: Detector, _: dict) -> Results:
+    return {"auc": _clip_auc(detector, *(_at_one_level(root / k) for k in ("normal", "anomaly")))}
+
+
+def _clip_auc(detector: Detector, normal: list[np.ndarray], faulty: list[np.ndarray]) -> float:
+    highest = [detector.score(clip, RATE).score.max() for clip in (*normal, *faulty)]
+    return roc_auc_score(np.arange(len(highest)) >= len(normal), highest)
 
 
 def equalised(audio: np.ndarray, bands: int, rng: np.random.Generator) -> np.ndarray:

@@ -94,6 +94,10 @@ class TrainableScorer(Scorer):
     def calibrate(self, train: Iterable[NormalAudio], held_out: Sequence[NormalAudio]) -> None:
         """After training: complete `calibration`, whose tensors may have any names and shapes."""
 
+    def remarks(self) -> list[str]:
+        """After `calibrate`: sentences for the user about what it has learned."""
+        return []
+
     def out_of_sample(self, held_out: Iterable[NormalAudio]) -> list[Frames]:
         """After `calibrate`: scores of normal audio that it did not learn, for the threshold."""
         return [Detector(self).score_blocks(one.blocks(), "held-out audio") for one in held_out]

@@ -138,6 +138,7 @@ def test_suspicious_audio_is_set_aside_with_its_times_unless_it_is_named(tmp_pat
     )
     np.testing.assert_allclose(listed, [(50, 51), (200, 209)], atol=4)
     assert "5.0 minutes of normal audio in 1 file" in said
+    assert "It watches 5 steady tones, from 110 to 550 Hz" in said
     assert -30 < int(re.search(r"finds half of .* at ([-+]\d+) dB", said)[1]) < 0
     for hertz, heard in ((2900, []), (1700, [(0, 20)])):
         assert spans(detector, hum(20, seed=6) + 0.01 * tone(20, hertz)) == heard
@@ -154,6 +155,28 @@ def test_a_sound_that_lasts_is_set_aside_among_louder_clicks(pump, tmp_path):
     scorer.prepare([normal], [])
     listed = [(one.start_s, one.end_s) for one in scorer.set_aside]
     np.testing.assert_allclose(listed, [(30, 31)], atol=1)
+
+
+def test_frequent_dropouts_are_listed_and_not_learned_unless_they_are_named(pump, tmp_path):
+    def prepared(audio, *confirmed_spans):
+        scorer = audioanom.load(pump).scorer
+        normal = SimpleNamespace(blocks=lambda: np.split(audio, 3), seconds=60)
+        vars(normal).update(confirmed_spans=confirmed_spans, scratch_folder=tmp_path)
+        scorer.prepare([normal], [])
+        listed = [(one.start_s, one.end_s) for one in scorer.set_aside]
+        return listed, float(scorer.new_sounds.tensors["spread"].mean())
+
+    clean, times_s = noise(60, seed=12), np.arange(1, 60, 4)
+    flawed = clean.copy()
+    for at_s in times_s:
+        flawed[at_s * RATE :][: RATE // 10] = 0
+    (none, usual), (listed, spread) = prepared(clean), prepared(flawed)
+    assert none == []
+    np.testing.assert_allclose(listed, [(at_s, at_s + 0.1) for at_s in times_s], atol=0.01)
+    assert spread == pytest.approx(usual, rel=0.01)
+    listed, spread = prepared(flawed, (0, 60))
+    assert listed == []
+    assert spread > 1.1 * usual
 
 
 def test_a_machine_may_start_and_stop_as_it_did_in_training(tmp_path):

@@ -106,7 +106,7 @@ class FrontEnd:
     def __init__(self, settings: DetectorSettings, frame: int) -> None:
         rate, scoring = settings.sample_rate, settings.scoring
         self.frame, self.bands, self.frame_s = frame, scoring.bands, frame / rate
-        self.step_s = FRAMES_PER_STEP * self.frame_s
+        self.rate, self.step_s = rate, FRAMES_PER_STEP * self.frame_s
         self.band_hz = scoring.band_within(LOWEST_HZ, MAX_BAND_SHARE * rate)
         self.ignores_gain = scoring.ignore_gain
         self.floor_rms = NOISE_FLOOR_RMS / settings.gain

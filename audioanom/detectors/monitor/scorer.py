@@ -114,6 +114,15 @@ class MonitorScorer(TrainableScorer):
             for name, tensor in view.tensors.items()
         }
 
+    def remarks(self) -> list[str]:
+        if not (lines := self._fitted_lines):
+            return []
+        hz = lines.bands_hz().mean(axis=1)
+        tones = (
+            f"{len(hz)} steady tones, from {hz[0]:.0f} to" if len(hz) > 1 else "a steady tone at"
+        )
+        return [f"It watches {tones} {hz[-1]:.0f} Hz, so a new speed can raise an alarm."]
+
     def out_of_sample(self, held_out: Iterable[NormalAudio]) -> list[Frames]:
         return self._normal
 

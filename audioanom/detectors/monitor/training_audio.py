@@ -15,6 +15,7 @@ from tqdm import tqdm
 from audioanom.audio.masks import runs_of
 from audioanom.detectors.base import NormalAudio, SetAside
 from audioanom.detectors.monitor import FOLDS
+from audioanom.detectors.monitor.dropouts import Concealed
 from audioanom.detectors.monitor.front_end import (
     CHUNK_FRAMES,
     Descriptor,
@@ -52,6 +53,7 @@ class TrainingAudio:
         validation: Sequence[NormalAudio],
     ) -> None:
         self.front_end, self._audio = front_end, [*train, *validation]
+        self._concealed = [Concealed(one, front_end.rate) for one in self._audio]
         self.has_validation = bool(validation)
         self.tick_sample: list[Tensor] = []
         self._read(descriptors)
@@ -106,7 +108,7 @@ class TrainingAudio:
     def each_step(self, measure: Callable[[Features], Tensor], context_steps: int) -> Tensor:
         """A measure of the wanted steps, for which the audio is read again."""
         parts = []
-        for audio, segment in zip(self._audio, self.segments, strict=True):
+        for audio, segment in zip(self._concealed, self.segments, strict=True):
             measured = torch.cat([*self._measured(audio, measure, context_steps)])
             parts.append(measured[: segment.stop - segment.start])
         return torch.cat(parts)
@@ -127,7 +129,7 @@ class TrainingAudio:
 
     def spans_set_aside(self) -> list[SetAside]:
         step_s = self.front_end.step_s
-        return [
+        return [dropout for one in self._concealed for dropout in one.dropouts] + [
             SetAside(audio, run.start * step_s, run.stop * step_s)
             for audio, segment in zip(self._audio, self.segments, strict=True)
             for run in runs_of(self.is_set_aside[segment])
@@ -138,7 +140,7 @@ class TrainingAudio:
         return self.trains, self.calibrates
 
     def _measured(
-        self, audio: NormalAudio, measure: Callable[[Features], Tensor], context_steps: int
+        self, audio: Concealed, measure: Callable[[Features], Tensor], context_steps: int
     ) -> Iterator[Tensor]:
         def transform(rows: Tensor, wanted: slice) -> Tensor:
             return measure(self.front_end.features(rows, wanted))
@@ -167,7 +169,7 @@ class TrainingAudio:
             return spectra
 
         with tempfile.TemporaryFile(dir=self._audio[0].scratch_folder) as file:
-            for audio in tqdm(self._audio, "Measuring", leave=False, delay=0.5):
+            for audio in tqdm(self._concealed, "Measuring", leave=False, delay=0.5):
                 for _ in self._measured(audio, store, max(one.span for one in descriptors)):
                     pass
                 ends.append(frames // FRAMES_PER_STEP)

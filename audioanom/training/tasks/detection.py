@@ -70,6 +70,8 @@ class DetectionTask(Task):
         for prepared, scene in zip(self._prepared, self.scenes, strict=True):
             scorer = prepared.for_device(device)
             scorer.calibrate(_progress(scene.train, "Calibrating"), scene.held_out)
+            for remark in scorer.remarks():
+                inform(f"Scene {scene.name}: {remark}" if scene.name else remark)
             normal = scorer.out_of_sample(_progress(scene.held_out, "Setting the threshold"))
             threshold = calibrated_threshold(normal, config.scoring.false_alarms_per_hour)
             detectors.append(Detector(scorer, max(threshold, scorer.min_threshold)))

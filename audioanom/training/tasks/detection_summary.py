@@ -1,5 +1,6 @@
 """What a detector's fit tells its user: the audio that it uses, and what it leaves out."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -27,13 +28,15 @@ def describe_training_audio(scene: Scene, scorer: TrainableScorer) -> None:
     if not scorer.set_aside:
         return
     inform(
-        f"Set aside {sum(one.seconds for one in scorer.set_aside):.0f} s as suspicious, so such "
+        f"Set aside {sum(one.seconds for one in scorer.set_aside):.1f} s as suspicious, so such "
         "sounds will raise alarms. To keep one as normal, name it in data.keep:"
     )
     lines = []
     for span in sorted(scorer.set_aside, key=lambda one: -one.seconds):
         segment = cast(Segment, span.audio)
-        start_s, end_s = segment.start_s + span.start_s, segment.start_s + span.end_s
+        # Rounded outwards, so that the times cover even the shortest dropout.
+        start_s = math.floor(round(10 * (segment.start_s + span.start_s), 3)) / 10
+        end_s = math.ceil(round(10 * (segment.start_s + span.end_s), 3)) / 10
         lines.append(f"{segment.recording.labelled.path}@{start_s:.1f}-{end_s:.1f}")
     _list(lines, MAX_SPANS)
 
