@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from audioanom.inference.detector import Detector
     from audioanom.training.fitting import FitResult
 
-__version__ = "0.5.0"
+__version__ = "0.6.0"
 __all__ = ["AudioanomError", "AudioanomWarning", "__version__", "fit", "load"]
 
 

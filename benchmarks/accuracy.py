@@ -2,8 +2,8 @@
 
     make accuracy DATA=FOLDER
 
-FOLDER holds machines/, fan/, scenes/, busy/, events/, noises/ and the build.py that mixes the corpora.
-Each fit's results are kept in --output, so a second run only adds what is missing.
+FOLDER holds machines/, fan/, scenes/, busy/, events/, noises/ and the build.py that mixes the
+corpora. Each fit's results are kept in --output, so a second run only adds what is missing.
 """
 
 import argparse
