@@ -53,7 +53,7 @@ def run(args: Namespace) -> None:
         mean_score = float(frames.score.mean())
         if not (args.scores or args.report):  # the last frame gives the length
             frames = frames[np.array([-1])]
-        kept[file] = start_time(file, clock), frames, mean_score, scanned.level_db
+        kept[file] = start_time(file, clock), frames, mean_score, scanned.meter.level_db
     best = [(files[number], moment) for number, moment in ranking.finish()]
 
     is_ranked, moments = args.format in RANKED_FORMATS, defaultdict[Path, list](list)

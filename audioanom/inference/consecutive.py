@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from audioanom.audio.consecutive import Recording
-from audioanom.audio.levels import power_db
+from audioanom.audio.levels import LevelMeter
 from audioanom.audio.reading import Source, opened
 from audioanom.errors import AudioanomError
 from audioanom.inference.detector import Detector
@@ -51,8 +51,7 @@ class _Pending:
     end_s: float = math.inf  # until it has been read
     frames: list[Frames] = field(default_factory=list)
     trends: list[np.ndarray] = field(default_factory=list)
-    energy: float = 0
-    samples: int = 0
+    meter: LevelMeter = field(default_factory=LevelMeter)
     error: Exception | None = None
 
 
@@ -105,9 +104,7 @@ class RunScorer:
             self._stream.name = part.name
             for block in chain([first], part.blocks):
                 self._take(self._stream.push(block))
-                heard = block if self._channel is None else block[:, self._channel - 1]
-                pending.energy += float(np.einsum("i,i", heard.ravel(), heard.ravel()))
-                pending.samples += heard.size
+                pending.meter.add(block, self._channel)
                 samples += len(block)
                 self._read_s = start_s + samples / part.rate
             seconds = self._read_s - pending.start_s
@@ -176,7 +173,7 @@ class RunScorer:
             [replace(e, onset_s=max(0.0, e.onset_s)) for e in own if e.onset_s >= -ROUNDING_S],
             [event for event in own if event.onset_s < -ROUNDING_S],
             float(np.concatenate(done.trends).mean()),
-            power_db(done.energy / done.samples),
+            done.meter.level_db,
             [(path, at_s - start_s) for path, at_s, _ in near],
         )
 

@@ -61,6 +61,13 @@ def test_a_file_keeps_its_whole_length_so_that_later_labels_do_not_drift(scan, t
     assert json.loads((tmp_path / "files.jsonl").read_text())["seconds"] == 2
 
 
+def test_the_level_is_that_of_all_channels_and_not_of_their_mix(scan, tmp_path):
+    stereo = np.stack([noise(3, seed=1), noise(3, seed=2)], axis=1)
+    scan({"one": stereo}, "--summary=files.jsonl")
+    level_db = json.loads((tmp_path / "files.jsonl").read_text())["level_db"]
+    assert level_db == pytest.approx(20 * np.log10(stereo.std()), abs=0.05)
+
+
 def test_a_sound_that_repeats_takes_one_place_with_its_count(scan):
     files = {n: with_beeps(noise(60, seed=n), 1000, np.arange(2, 60, 6)) for n in range(20)}
     files[3] = with_beeps(files[3], 3000, [23])

@@ -3,14 +3,14 @@
 import ctypes
 import sys
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from audioanom.audio.features import LogMel, frame_length, mel_filters
-from audioanom.audio.levels import power_db
+from audioanom.audio.levels import LevelMeter
 from audioanom.audio.reading import AudioInput, Source, opened
 from audioanom.detectors.monitor.front_end import NOISE_FLOOR_RMS
 from audioanom.detectors.monitor.grids import DB
@@ -33,12 +33,8 @@ class Scanned:
     frames: list[Frames] = field(default_factory=list)  # of each minute
     moments: list[Moment] = field(default_factory=list)
     windows: list[Windows] = field(default_factory=list)
-    energy: float = 0  # the sum of the squared samples
+    meter: LevelMeter = field(default_factory=LevelMeter)
     samples: int = 0
-
-    @property
-    def level_db(self) -> float:
-        return power_db(self.energy / self.samples)
 
 
 def scan_recording(
@@ -79,16 +75,17 @@ def _spectra(part: Source, frame: int, channel: int | None, found: Scanned) -> I
     floor = NOISE_FLOOR_RMS**2 / frame * filters.sum(dim=0).clamp(min=1)
     log_mel = LogMel(frame, filters / frame**2, floor)
 
-    def measured(block: np.ndarray) -> np.ndarray:
-        found.energy += float(np.square(block).sum(dtype=float))
-        found.samples += len(block)
-        return block
+    def measured() -> Iterator[np.ndarray]:
+        for block in part.blocks:
+            yield block  # first, since mixing it refuses a channel that it lacks
+            found.meter.add(block, channel)
+            found.samples += len(block)
 
     def spectra(audio: Tensor, wanted: slice) -> Tensor:
         return log_mel(audio, wanted) if len(audio) >= frame else torch.empty(0, bands)
 
     stage = Stage.of_frames(spectra, frame, SAMPLES_AT_ONCE // frame)
-    return run_through([stage], map(measured, part.resampled(part.rate, channel)))
+    return run_through([stage], replace(part, blocks=measured()).resampled(part.rate, channel))
 
 
 def _minutes(blocks: Iterable[Tensor], name: str) -> Iterator[Tensor]:
