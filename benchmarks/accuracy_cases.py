@@ -40,7 +40,7 @@ class Case:
 def all_cases(data: Path, corpora: Path) -> Iterator[Case]:
     for root in sorted((data / "machines").iterdir()):
         yield Case("machine", root.name, root / "train", partial(machine, root))
-    yield Case("unseen", "fan", partial(joined_fan, data / "fan"), partial(fan, data / "fan"))
+    yield Case("unseen", "fan", data / "fan/train", partial(fan, data / "fan"))
     for corpus, folder in (("dcase", data), ("busy", data / "busy")):
         for path in audio_files(folder / "scenes"):
             keys = [f"data.scene={path.stem}", "scoring.false_alarms_per_hour=30"]
@@ -88,17 +88,11 @@ def machine(root: Path, detector: Detector, _: dict) -> Results:
     return results
 
 
-def _at_one_level(folder: Path) -> list[np.ndarray]:
-    """The faulty fan is louder, which alone would give it away."""
-    return [0.02 * clip / clip.std() for clip in map(read, audio_files(folder))]
-
-
-def joined_fan(root: Path) -> np.ndarray:
-    return np.concatenate(_at_one_level(root / "train"))
-
-
 def fan(root: Path, detector: Detector, _: dict) -> Results:
-    return {"auc": _clip_auc(detector, *(_at_one_level(root / k) for k in ("normal", "anomaly")))}
+    """At the level of the training clips, since the faulty fan is louder and that gives it away."""
+    train, *tests = ([*map(read, audio_files(root / k))] for k in ("train", "normal", "anomaly"))
+    level = np.median([clip.std() for clip in train])
+    return {"auc": _clip_auc(detector, *([level * c / c.std() for c in one] for one in tests))}
 
 
 def _clip_auc(detector: Detector, normal: list[np.ndarray], faulty: list[np.ndarray]) -> float:
