@@ -32,12 +32,12 @@ class Zoom:
         waves = _tapered_waves(torch.arange(BINS) / BINS, BINS)
         # From each sample's real and imaginary part, to all real parts and all imaginary ones.
         parts = torch.stack([waves, 1j * waves], dim=1).flatten(0, 1)
-        self._to_bins = torch.cat([parts.real, parts.imag], dim=1).T
+        self._to_bins = torch.cat([parts.real, parts.imag], dim=1)
         # The subband is not shifted to 0 Hz, so its line is aliased to the bin's remainder.
-        offsets = ((torch.arange(BINS)[:, None] - bins + BINS // 2) % BINS - BINS // 2).abs()
-        own = offsets <= half_widths(bins)
-        around = (offsets > half_widths(bins) + 1) & (offsets <= SURROUND_BINS)
-        self._own, self._around = own / own.sum(dim=0), around / around.sum(dim=0)
+        offsets = ((torch.arange(BINS) - bins[:, None] + BINS // 2) % BINS - BINS // 2).abs()
+        widths = half_widths(bins)[:, None]
+        own, around = offsets <= widths, (offsets > widths + 1) & (offsets <= SURROUND_BINS)
+        self._own, self._around = (one / one.sum(dim=1, keepdim=True) for one in (own, around))
         self._floor = floor_rms**2 * (3 / 8) ** 2 * size * BINS  # a Hann window keeps 3/8
 
     def subbands(self, audio: Tensor, start: int, frames: int) -> Tensor:
@@ -49,9 +49,10 @@ class Zoom:
 
     def prominences(self, windows: Tensor) -> Tensor:
         """From (windows, WINDOW_FRAMES, subbands): each line's log power over its surroundings."""
-        parts = self._to_bins @ windows.reshape(-1, 2 * BINS, len(self.bins))
-        power = parts[:, :BINS].square() + parts[:, BINS:].square() + self._floor
-        rises = (power * self._own).sum(dim=1).log() - (power.log() * self._around).sum(dim=1)
+        samples = windows.reshape(-1, 2 * BINS, len(self.bins)).mT.contiguous()
+        squares = (samples @ self._to_bins).square()
+        power = squares[..., :BINS] + squares[..., BINS:] + self._floor  # (windows, lines, BINS)
+        rises = (power * self._own).sum(dim=2).log() - (power.log() * self._around).sum(dim=2)
         return rises.clamp(max=MAX_PROMINENCE)
 
 
