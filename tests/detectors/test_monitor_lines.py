@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import soundfile
 import torch
-from conftest import noise
+from conftest import FIXTURES, noise
 
 import audioanom
 from audioanom.cli import main
@@ -88,6 +88,18 @@ def test_a_tone_that_fades_or_grows_is_named(fan, level, sign):
         assert event.cause == "tone"
         assert 2440 < event.low_hz < 2460 < event.high_hz < 2480
         assert sign * event.change_db > 3
+
+
+def test_lines_below_their_limit_do_not_name_a_step_that_was_heard_as_a_new_sound():
+    explainer = audioanom.load(FIXTURES / "format_5/lines").scorer.explainer
+    views, louder = len(explainer.causes), (explainer.known[0] + 6) * DB
+    peaks, lines = np.exp(explainer.known_peaks[0] * DB), explainer.known_lines[0] * DB
+    causes = []
+    for ratio in (0.6, 1.2):
+        clues = np.concatenate([[5], [0.3] * (views - 1), [ratio], louder, peaks, lines])
+        during = np.tile(clues, (40, 1))
+        causes.append(explainer.explain(during[:0], during, False).cause)
+    assert causes == ["level", "tone"]
 
 
 @pytest.mark.slow

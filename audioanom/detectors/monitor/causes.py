@@ -25,6 +25,7 @@ TONE_FACTOR = 4  # and this many times further than the rest of the spectrum has
 UNEVEN_SHARE = 1 / 6  # of a large gain, which may move some bands less
 MIN_GAIN_DB, MAX_UNEVENNESS_DB = 2, 2  # of a change of level: its size, and the bands' deviation
 MIN_CREST_DB = 4  # by which impacts move the loudest moments more than the spectrum
+MIN_LINES_RATIO = 0.9  # below it, the alarm came from a new sound
 MEL_CORNER_HZ = 700  # of the mel scale, which is logarithmic in frequency plus this
 MAX_DIP_BANDS = 2  # within the band that is reported
 
@@ -111,8 +112,7 @@ class MonitorExplainer:
         highs = np.quantile([*during.ratios.values()], 0.75, axis=1)
         ratios = dict(zip(during.ratios, highs, strict=True))
         # Louder noise hides the lines too, so they name only what no other view has heard.
-        lines = ratios.pop("lines", 0)
-        if max(ratios.values()) < min(lines, 1):
+        if ratios.pop("lines", 0) > MIN_LINES_RATIO and max(ratios.values()) < 1:
             return self._changed_line(during.lines)
         leader = max(ratios, key=ratios.__getitem__)
         is_impacts = self.causes[leader] == "impacts"
