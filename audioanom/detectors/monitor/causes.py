@@ -154,7 +154,8 @@ class MonitorExplainer:
         changes = _median(prominences.T) / DB - self.known_lines
         change = changes[np.abs(changes).sum(axis=1).argmin()]
         line = np.abs(change).argmax()
-        return Explanation("tone", *self.lines_hz[line].tolist(), float(change[line]))
+        low_hz, high_hz = self.lines_hz[line].tolist()
+        return Explanation("tone", low_hz, high_hz, float(change[line]))
 
     def _peak_change(self, peaks: np.ndarray) -> np.ndarray:
         """Of the loudest moments, in the ticks' bands."""

@@ -59,4 +59,4 @@ class Zoom:
 def _tapered_waves(cycles_per_sample: Tensor, size: int) -> Tensor:
     """(size, frequencies) complex columns of a DFT, under a Hann window."""
     turns = torch.arange(size)[:, None] * cycles_per_sample.double()
-    return (-2j * torch.pi * turns).exp().cfloat() * hann(size)[:, None]
+    return (-2j * torch.pi * turns).exp().to(torch.complex64) * hann(size)[:, None]
