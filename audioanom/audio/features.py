@@ -50,6 +50,12 @@ class LogMel:
         return (self._band_powers(windows_at(audio, starts, self.frame)) / 2 + self._floor).log()
 
 
+def half_overlapping(audio: Tensor, start: int, hop: int, count: int) -> Tensor:
+    """(count, 2 × hop) windows, centred on each hop from `start` on, or moved in at an edge."""
+    starts = start + hop * torch.arange(count) - hop // 2
+    return windows_at(audio, starts.clamp(min=0).clamp(max=audio.shape[0] - 2 * hop), 2 * hop)
+
+
 def neighbours(data: Tensor, firsts: Tensor, count: int) -> Tensor:
     """(firsts, count, ...) rows. The edge rows repeat where there are too few."""
     places = (firsts[:, None] + torch.arange(count)).clamp(min=0).clamp(max=data.shape[0] - 1)

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from audioanom.audio.exportable import BandPowers, running_median, windows_at
-from audioanom.audio.features import LogMel, mel_filters, neighbours
+from audioanom.audio.exportable import BandPowers, running_median
+from audioanom.audio.features import LogMel, half_overlapping, mel_filters, neighbours
 from audioanom.detectors.monitor.drift import Drift
 from audioanom.detectors.monitor.grids import (
     FRAMES_PER_STEP,
@@ -139,10 +139,10 @@ class FrontEnd:
         return logs - logs.mean(dim=-1, keepdim=True) if self.ignores_gain else logs
 
     def _rows(self, audio: Tensor, wanted: slice) -> Tensor:
-        spectra, size = self.log_mel(audio, wanted), 2 * self._tick
-        starts = wanted.start + self._tick * torch.arange(spectra.shape[0] * TICKS_PER_FRAME)
-        starts = (starts - self._tick // 2).clamp(min=0).clamp(max=audio.shape[0] - size)
-        ticks = self._tick_powers(windows_at(audio, starts[:, None], size)) + self._tick_floor
+        spectra = self.log_mel(audio, wanted)
+        count = spectra.shape[0] * TICKS_PER_FRAME
+        windows = half_overlapping(audio, wanted.start, self._tick, count)
+        ticks = self._tick_powers(windows[:, None]) + self._tick_floor
         columns = [spectra, ticks.view(-1, TICKS_PER_FRAME * TICK_BANDS)]
         if self.zoom:
             columns.append(self.zoom.subbands(audio, wanted.start, spectra.shape[0]))

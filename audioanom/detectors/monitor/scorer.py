@@ -115,13 +115,7 @@ class MonitorScorer(TrainableScorer):
         }
 
     def remarks(self) -> list[str]:
-        if not (lines := self._fitted_lines):
-            return []
-        hz = lines.bands_hz().mean(axis=1)
-        tones = (
-            f"{len(hz)} steady tones, from {hz[0]:.0f} to" if len(hz) > 1 else "a steady tone at"
-        )
-        return [f"It watches {tones} {hz[-1]:.0f} Hz, so a new speed can raise an alarm."]
+        return [lines.remark()] if (lines := self._fitted_lines) else []
 
     def out_of_sample(self, held_out: Iterable[NormalAudio]) -> list[Frames]:
         return self._normal
@@ -197,7 +191,7 @@ class MonitorScorer(TrainableScorer):
     def _stages(self, follow_drift_s: float | None, with_clues: bool) -> list[Stage]:
         front_end, new_sounds, views = self.front_end, self.new_sounds, self._fitted_views
         drift = Drift(follow_drift_s, front_end.step_s) if follow_drift_s else None
-        measures = [view.measure() for view in views]
+        measures, lines = [view.measure() for view in views], self._fitted_lines
         own = front_end.bands + 1  # the columns that `new_sounds` reads
 
         def against_training(rows: Tensor, wanted: slice) -> Tensor:
@@ -210,7 +204,7 @@ class MonitorScorer(TrainableScorer):
             if with_clues:
                 peaks = features.ticks[wanted].amax(dim=1)
                 columns += [by_frame(ratios, count), features.spectra[wanted], peaks]
-                if lines := self._fitted_lines:
+                if lines:
                     columns.append(by_frame(features.pooled(lines.descriptor).values, count))
             return torch.cat(columns, dim=1)
 

@@ -7,7 +7,8 @@ A DFT of 64 of those samples resolves it, for a fraction of the work of one long
 import torch
 from torch import Tensor
 
-from audioanom.audio.exportable import hann, windows_at
+from audioanom.audio.exportable import hann
+from audioanom.audio.features import half_overlapping
 from audioanom.detectors.monitor.grids import DB
 
 WINDOW_FRAMES, SAMPLES_PER_FRAME = 16, 4
@@ -42,9 +43,7 @@ class Zoom:
 
     def subbands(self, audio: Tensor, start: int, frames: int) -> Tensor:
         """(frames, SAMPLES_PER_FRAME × 2 × lines), from the sample `start` on."""
-        size = 2 * self._hop
-        starts = start + self._hop * torch.arange(frames * SAMPLES_PER_FRAME) - self._hop // 2
-        windows = windows_at(audio, starts.clamp(min=0).clamp(max=audio.shape[0] - size), size)
+        windows = half_overlapping(audio, start, self._hop, frames * SAMPLES_PER_FRAME)
         return (windows @ self._to_subbands).view(-1, SAMPLES_PER_FRAME * 2 * len(self.bins))
 
     def prominences(self, windows: Tensor) -> Tensor:

@@ -51,6 +51,12 @@ class LinesView(MemoryView):
         super().load(stored)
         self.tensors["bins"] = self._bins.float()
 
+    def remark(self) -> str:
+        hz = self.bands_hz().mean(axis=1)
+        several = f"{len(hz)} steady tones, from {hz[0]:.0f} to"
+        tones = several if len(hz) > 1 else "a steady tone at"
+        return f"It watches {tones} {hz[-1]:.0f} Hz, so a new speed can raise an alarm."
+
     def bands_hz(self) -> np.ndarray:
         """(lines, 2): the lowest and the highest frequency that count as each line's own."""
         reach = half_widths(self._bins) + 0.5
